@@ -1,0 +1,1 @@
+"""Cubes and tables to answers."""

@@ -1,0 +1,1 @@
+"""Equations to vector code, and the integrator that runs it."""

@@ -1,0 +1,45 @@
+"""What a simulator returns."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(IntEnum):
+    """How a run ended. Cubes store these codes, so none may ever be renumbered."""
+
+    NOT_COMPUTED = 0
+    OK = 1
+    STEP_TOO_SMALL = 2
+    TOO_MANY_STEPS = 3
+    NOT_FINITE = 4
+    NO_STEADY_STATE = 5
+    TOO_MANY_EVENTS = 6
+    NO_ALGEBRAIC_SOLUTION = 7
+    INVALID_PROTOCOL = 8
+    EXCEPTION = 9
+
+
+REMEDIES = {
+    Status.STEP_TOO_SMALL: "the solution blows up or a rate becomes undefined; narrow the priors",
+    Status.TOO_MANY_STEPS: "the step budget ran out; raise max_steps or rtol in [solver]",
+    Status.NOT_FINITE: "an initial value, a rate or a result is NaN or infinite at these values",
+    Status.NO_STEADY_STATE: "the model oscillates or grows without end; equilibrate for a duration",
+    Status.TOO_MANY_EVENTS: "events trigger one another without end, or too many are waiting",
+    Status.NO_ALGEBRAIC_SOLUTION: "the algebraic rules have no solution near the initial values",
+    Status.INVALID_PROTOCOL: "an input's edges are negative or out of order at these values",
+    Status.EXCEPTION: "the Python model raised an exception",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One experiment, run once for each row of values. A failed run's numbers are all NaN."""
+
+    trajectories: NDArray[np.float64]  # (run, time, observable); no observables if they are not kept
+    features: NDArray[np.float64]  # (run, feature)
+    status: NDArray[np.uint8]  # (run,)
+    retried: NDArray[np.bool_]  # (run,): the first solver failed, and this is the second's result
+    sensitivities: NDArray[np.float64] | None = None  # (run, time, observable, unknown), by ln(unknown)

@@ -1,0 +1,1 @@
+"""The job shape, and the jobs that need no experiment design."""

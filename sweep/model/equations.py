@@ -1,0 +1,111 @@
+"""A model as equations: what every importer produces and the engine consumes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from sweep.errors import InputError
+from sweep.expressions import ONE, TIME, ZERO, Expr, names_in, substitute, symbol
+from sweep.expressions.functions import total
+
+
+@dataclass(frozen=True)
+class Species:
+    compartment: str
+    is_amount: bool  # what its bare name means: an amount, or else a concentration
+
+
+@dataclass(frozen=True)
+class Reaction:
+    name: str
+    rate: Expr  # in amount per time
+    stoichiometry: Mapping[str, Expr]  # the net amount of each variable that one turn makes
+    reversible: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    """An SBML event. All its assignments are evaluated before any is applied."""
+
+    name: str
+    trigger: Expr
+    assignments: Mapping[str, Expr]
+    delay: Expr | None = None
+    priority: Expr | None = None
+    persistent: bool = True
+    initially_true: bool = True
+    values_from_trigger_time: bool = True
+
+
+def amount_variable(species: str) -> str:
+    """The variable that stores a concentration whose compartment changes size."""
+    return f"amount({species})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Named quantities and the equations between them. Expressions refer to quantities as symbols.
+
+    A name means what it means in SBML. A quantity is either computed by a rule or stored, as a
+    variable; reactions, rate rules, algebraic rules and events change variables only.
+
+    A concentration S in a compartment V that changes size is stored as the variable `amount(S)`. It has
+    the rule S = amount(S) / V, and both have an entry in `initial`, that of `amount(S)` being S * V.
+    """
+
+    name: str
+    # Values at time 0, in terms of other quantities' values then. An entry here beats one in `rules`.
+    initial: Mapping[str, Expr]
+    # Assignment rules, and each reaction's rate under its name.
+    rules: Mapping[str, Expr] = field(default_factory=dict)
+    reactions: tuple[Reaction, ...] = ()
+    rate_rules: Mapping[str, Expr] = field(default_factory=dict)
+    # Expressions held at 0, each under the variable that it determines. `initial` has a first guess.
+    algebraic_rules: Mapping[str, Expr] = field(default_factory=dict)
+    events: tuple[Event, ...] = ()
+    species: Mapping[str, Species] = field(default_factory=dict)
+    compartments: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    # One self-contained document from which the same model is read again, on a worker or from a cube.
+    text: str = ""
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.species)} species, {len(self.reactions)} reactions"
+        return f"<Model {self.name}: {sizes}, {len(self.parameters)} parameters>"
+
+    @cached_property
+    def derivatives(self) -> dict[str, Expr]:
+        """The rate of change of each variable that has a differential equation."""
+        fluxes: dict[str, list[Expr]] = {}
+        for reaction in self.reactions:
+            for name, made in reaction.stoichiometry.items():
+                fluxes.setdefault(name, []).append(made * reaction.rate)
+        rates = {name: total(terms) / self.volume(name) for name, terms in fluxes.items()}
+        rates.update(self.rate_rules)
+        return {name: rates[name] for name in self.initial if name in rates}
+
+    def volume(self, name: str) -> Expr:
+        """What a quantity is multiplied by to give an amount."""
+        species = self.species.get(name)
+        return ONE if species is None or species.is_amount else symbol(species.compartment)
+
+
+def resolve(definitions: Mapping[str, Expr]) -> dict[Expr, Expr]:
+    """Substitute definitions into one another, giving each defined symbol in terms of undefined ones."""
+    needs = {name: names_in([value]) for name, value in definitions.items()}
+    try:
+        order = [name for name in TopologicalSorter(needs).static_order() if name in definitions]
+    except CycleError as error:
+        raise InputError(f"The model defines a value by itself: {' -> '.join(error.args[1])}.") from None
+    resolved: dict[Expr, Expr] = {}
+    for name in order:
+        (resolved[symbol(name)],) = substitute([definitions[name]], resolved)
+    return resolved
+
+
+def resolve_at_start(model: Model) -> dict[Expr, Expr]:
+    """Every quantity's value at time 0, in terms of the symbols that the model does not define."""
+    definitions = {**model.rules, **model.initial}
+    at_time_zero = substitute(list(definitions.values()), {TIME: ZERO})
+    return resolve(dict(zip(definitions, at_time_zero, strict=True)))
