@@ -1,0 +1,79 @@
+"""An experiment: a set-up, its stimuli, and what is measured when."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
+
+from sweep.study.inputs import Input
+from sweep.study.noun import Count, NotNegative, Noun, Number, number, number_or_infinity
+
+MOST_TIMES = 1_000_000
+
+
+class TimeRange(Noun):
+    """`count` evenly spaced times, both ends included."""
+
+    start: NotNegative = 0.0
+    stop: NotNegative
+    count: Count
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.stop <= self.start:
+            raise ValueError(f"stop ({self.stop:g}) must be later than start ({self.start:g}).")
+        if not 2 <= self.count <= MOST_TIMES:
+            raise ValueError(f"count must be from 2 to {MOST_TIMES:,}, not {self.count:,}.")
+        return self
+
+    def values(self) -> list[float]:
+        # Exact arithmetic gives 0.3 where linspace gives 0.30000000000000004. It is the 0.3 that users
+        # select by, that another experiment lists, and that an input has an edge at.
+        start, stop = Fraction(repr(self.start)), Fraction(repr(self.stop))
+        first, step = start.as_integer_ratio(), ((stop - start) / (self.count - 1)).as_integer_ratio()
+        return [
+            (first[0] * step[1] + i * step[0] * first[1]) / (first[1] * step[1]) for i in range(self.count)
+        ]
+
+
+def _listed_times(times: tuple[float, ...]) -> tuple[float, ...]:
+    if not 1 <= len(times) <= MOST_TIMES:
+        raise ValueError(f"needs from 1 to {MOST_TIMES:,} times, not {len(times):,}.")
+    if min(times) < 0:
+        raise ValueError(f"time {min(times):g} is before the run starts, at 0.")
+    return times
+
+
+def _equilibration(value: Any) -> bool | float:
+    if not isinstance(value, bool) and (isinstance(value, str) or number(value) <= 0):
+        raise ValueError(f"expected true, false or a duration greater than 0, not {value!r}.")
+    return value if isinstance(value, bool) else float(value)
+
+
+_Time = Annotated[float, BeforeValidator(number_or_infinity)]
+Times = Annotated[
+    Annotated[TimeRange, Tag("<range>")]
+    | Annotated[tuple[_Time, ...], AfterValidator(_listed_times), Tag("<list>")],
+    Discriminator(lambda times: "<range>" if isinstance(times, Mapping | TimeRange) else "<list>"),
+]
+
+
+class Experiment(Noun):
+    times: Times  # inf is the steady state
+    # To steady state, or for a duration, before time 0 and before any input.
+    equilibrate: Annotated[bool | float, BeforeValidator(_equilibration)] = False
+    set: dict[str, Number] = Field(default_factory=dict)
+    scale: dict[str, Number] = Field(default_factory=dict)
+    inputs: dict[str, Input] = Field(default_factory=dict)
+    measure: tuple[str, ...] | None = None  # None is every observable
+    replicates: Count = 1
+    done: StrictBool = False
+
+    @property
+    def output_times(self) -> NDArray[np.float64]:
+        """The distinct times, in order."""
+        times = self.times.values() if isinstance(self.times, TimeRange) else self.times
+        return np.unique(np.array(times, dtype=np.float64))
