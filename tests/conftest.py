@@ -1,6 +1,7 @@
 import functools
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,3 +27,17 @@ def suite(shared, tmp_path_factory):
         return folder
 
     return unpacked
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `sweep` in this process: command("info", cube) has `code`, `out` and `err`."""
+    from cluster.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return SimpleNamespace(code=ended.value.code, **capsys.readouterr()._asdict())
+
+    return run
