@@ -1,0 +1,197 @@
+"""The one reader of users' tables: CSV, TSV or xlsx, as people save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweep.errors import InputError, suggestion
+
+SEPARATORS = ",;\t"
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+HEAD_ROWS = 50  # within which the header lies
+_NUMBER = r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+
+
+def read_table(path: str | Path, names: Iterable[str] = ()) -> pd.DataFrame:
+    """The table in a file. A column of numbers is numeric, and any other stays text.
+
+    Title lines, blank rows and blank columns are left out. A first column with no heading holds the rows'
+    labels. A heading that differs from one of `names` only in letter case is given that name.
+    """
+    path = Path(path)
+    try:
+        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+        headings, cells, separator = _read_workbook(path) if is_workbook else _read_text(path)
+        return _with_numbers(_headed(cells, _respelt(headings, names)), separator)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+    except (InputError, BadZipFile, csv.Error, pd.errors.ParserError) as error:
+        cause = str(error).removeprefix("Error tokenizing data. C error: ").strip().removesuffix(".")
+        raise InputError(f"{path}: {cause}.") from None
+
+
+def numbers_in(
+    table: pd.DataFrame, columns: Sequence[str], source: object = "The table", *, missing: bool = False
+) -> NDArray[np.float64]:
+    """These columns as (row, column) finite numbers. With `missing`, an empty cell is NaN and no error."""
+    for name in columns:
+        if name not in table.columns:
+            headings = [str(heading) for heading in table.columns]
+            hint = suggestion(name, headings) or f" Its columns are {', '.join(headings)}."
+            raise InputError(f"{source} has no column {name!r}.{hint}")
+        column = table[name]
+        if pd.api.types.is_numeric_dtype(column):
+            bad = np.isinf(column) if missing else ~np.isfinite(column)
+        else:
+            bad = column.notna() & ~_is_number(column.astype(str))
+        if bad.any():
+            row = int(np.argmax(bad))
+            found = "is empty" if pd.isna(column.iloc[row]) else f"is {str(column.iloc[row])!r}"
+            raise InputError(f"{source}: {name} in data row {row + 1} {found}; a finite number is needed.")
+    return table[list(columns)].to_numpy(dtype=np.float64)
+
+
+def _read_text(path: Path) -> tuple[list[str], pd.DataFrame, str]:
+    text = path.read_text(encoding="utf-8-sig")
+    if "\0" in text:
+        raise InputError("this is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx")
+    stream = io.StringIO(text)
+    head = list(islice(stream, HEAD_ROWS))
+    divided = "".join(line for line in head if re.search(f"[{SEPARATORS}]", line) and line[0] != "#")
+    try:
+        separator = csv.Sniffer().sniff(divided or ",", SEPARATORS).delimiter
+    except csv.Error:
+        raise InputError(
+            "its lines do not all have the same number of commas, semicolons or tabs. "
+            "Leave only the header and the rows below it"
+        ) from None
+    rows = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
+    header = _header_row(rows)
+    stream.seek(0)
+    try:
+        cells = pd.read_csv(
+            stream,
+            sep=separator,
+            header=None,
+            skiprows=header + 1,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except pd.errors.EmptyDataError:
+        cells = pd.DataFrame()
+    return rows[header], cells, separator
+
+
+def _read_workbook(path: Path) -> tuple[list[str], pd.DataFrame, str]:
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, keep_default_na=False, na_values=[""], engine="openpyxl"
+    )
+    filled = {name: sheet.dropna(axis=1, how="all") for name, sheet in sheets.items() if not sheet.empty}
+    if len(filled) != 1:
+        raise InputError(f"the workbook must have one filled sheet; it has {', '.join(filled) or 'none'}")
+    (sheet,) = filled.values()
+    rows = [["" if pd.isna(cell) else str(cell) for cell in row] for row in sheet.head(HEAD_ROWS).to_numpy()]
+    header = _header_row(rows)
+    return rows[header], sheet.iloc[header + 1 :].infer_objects(), ""
+
+
+def _header_row(rows: list[list[str]]) -> int:
+    """The first row that is not blank, a comment or a title: a lone first cell above a wider table."""
+    filled = [[column for column, cell in enumerate(row) if cell.strip()] for row in rows]
+    comments = {i for i, row in enumerate(rows) if row and row[0].startswith("#") and row[0].strip() != "#"}
+    is_wide = any(len(columns) > 1 for i, columns in enumerate(filled) if i not in comments)
+    for i, columns in enumerate(filled):
+        if columns and i not in comments and not (is_wide and columns == [0]):
+            if _is_number(pd.Series([rows[i][column].strip() for column in columns])).all():
+                raise InputError(f"line {i + 1} has numbers where the columns' names should be")
+            return i
+    raise InputError("there is no header row of column names")
+
+
+def _respelt(headings: list[str], names: Iterable[str]) -> list[str]:
+    headings = [heading.strip() for heading in headings]
+    names = list(dict.fromkeys(names))
+    spellings = Counter(name.casefold() for name in names)
+    wanted = {name.casefold(): name for name in names if spellings[name.casefold()] == 1}
+    return [
+        heading if wanted.get(heading.casefold(), heading) in headings else wanted[heading.casefold()]
+        for heading in headings
+    ]
+
+
+def _headed(cells: pd.DataFrame, headings: list[str]) -> pd.DataFrame:
+    width = max(cells.shape[1], len(headings))
+    cells = cells.set_axis(range(cells.shape[1]), axis=1).reindex(columns=range(width))
+    for column in cells.select_dtypes(exclude=["number", "bool"]):
+        cells[column] = cells[column].astype("str").str.strip().where(cells[column].notna()).replace("", None)
+    cells = cells.dropna(how="all").reset_index(drop=True)
+    if cells.empty:
+        raise InputError("there are no rows below the header")
+    named = {column: heading for column, heading in enumerate(headings) if heading}
+    for heading, count in Counter(named.values()).items():
+        if count > 1:
+            raise InputError(f"{count} columns are headed {heading!r}")
+    for column in range(1, width):
+        if column not in named and cells[column].notna().any():
+            raise InputError(
+                f"column {column + 1} has values but no heading. Is there a title above the header, "
+                "or a decimal comma in a file separated by commas?"
+            )
+    table = cells[list(named)].rename(columns=named)
+    has_labels = 0 not in named and cells[0].notna().any()
+    return table.set_index(cells[0].rename(None)) if has_labels else table
+
+
+def _is_number(cells: "pd.Series[Any]") -> "pd.Series[bool]":
+    return cells.str.replace("\N{MINUS SIGN}", "-").str.fullmatch(_NUMBER, case=False, na=False)
+
+
+def _with_numbers(table: pd.DataFrame, separator: str) -> pd.DataFrame:
+    """Convert the columns that hold only numbers, with either decimal mark, and words for "missing"."""
+    commas, points = {}, {}
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column):
+            fractions = column[np.isfinite(column) & (column != column.round())]
+            points[name] = fractions.head(1).astype(str)
+            continue
+        cells = column.mask(column.str.casefold().isin(MISSING))
+        written = cells.dropna()
+        if len(written) and _is_number(written).all():
+            commas[name] = written[written.str.contains(",")]
+            points[name] = written[written.str.contains(".", regex=False)]
+            table[name] = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").astype(np.float64)
+    _refuse_unclear_commas(commas, points, separator)
+    return table
+
+
+def _refuse_unclear_commas(
+    commas: dict[Any, pd.Series], points: dict[Any, pd.Series], separator: str
+) -> None:
+    commas = {name: cells for name, cells in commas.items() if len(cells)}
+    if not commas:
+        return
+    example = next(f"{cells.iloc[0]!r} in column {name}" for name, cells in commas.items())
+    for name, cells in points.items():
+        if len(cells):
+            raise InputError(
+                f"it has both {example} and {cells.iloc[0]!r} in column {name}. "
+                "Use one decimal mark, and no thousands separator"
+            )
+    if separator != ";" and all(cells.str.fullmatch(_THOUSANDS).all() for cells in commas.values()):
+        raise InputError(f"the comma of {example} may mark decimals or thousands. Write it without a comma")
