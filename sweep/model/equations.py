@@ -1,12 +1,13 @@
 """A model as equations: what every importer produces and the engine consumes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from sweep.errors import InputError
-from sweep.expressions import ONE, TIME, ZERO, Expr, names_in, substitute, symbol
+from sweep.expressions import ONE, TIME, ZERO, Expr, evaluate, names_in, substitute, symbol
 from sweep.expressions.functions import total
 
 
@@ -74,6 +75,43 @@ class Model:
         sizes = f"{len(self.species)} species, {len(self.reactions)} reactions"
         return f"<Model {self.name}: {sizes}, {len(self.parameters)} parameters>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Expressions are compared by identity, which only reading the text again restores.
+        from sweep.model.loading import model_from_text
+
+        return model_from_text, (self.text,)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Every name that a study may use. The importer's own, such as amount(S), are left out."""
+        return tuple(name for name in {**self.initial, **self.rules} if name.isidentifier())
+
+    @cached_property
+    def nominal(self) -> dict[str, float]:
+        """Every quantity's value at time 0, with initial assignments and rules applied."""
+        start = resolve_at_start(self)
+        names = list({**self.initial, **self.rules})
+        values = evaluate([start[symbol(name)] for name in names], {})
+        return dict(zip(names, map(float, values), strict=True))
+
+    @cached_property
+    def changing(self) -> frozenset[str]:
+        """The variables that a reaction, a rate rule, an algebraic rule or an event changes."""
+        assigned = (name for event in self.events for name in event.assignments)
+        return frozenset((*self.derivatives, *self.algebraic_rules, *assigned))
+
+    @cached_property
+    def state_variables(self) -> tuple[str, ...]:
+        """The default observables: what changes, or in a model of rules alone, what those compute."""
+        states = tuple(name for name in self.names if {name, amount_variable(name)} & self.changing)
+        return states or tuple(name for name in self.names if name in self.rules)
+
+    @cached_property
+    def constant_parameters(self) -> tuple[str, ...]:
+        """The parameters that are plain numbers: nothing changes them, and nothing computes them."""
+        stored = (name for name in self.parameters if name in self.initial and name not in self.changing)
+        return tuple(name for name in stored if self.initial[name].is_constant)
+
     @cached_property
     def derivatives(self) -> dict[str, Expr]:
         """The rate of change of each variable that has a differential equation."""
@@ -84,6 +122,16 @@ class Model:
         rates = {name: total(terms) / self.volume(name) for name, terms in fluxes.items()}
         rates.update(self.rate_rules)
         return {name: rates[name] for name in self.initial if name in rates}
+
+    def expressions(self) -> Iterator[Expr]:
+        """Every expression that the model states."""
+        for equations in (self.initial, self.rules, self.rate_rules, self.algebraic_rules):
+            yield from equations.values()
+        for reaction in self.reactions:
+            yield from (reaction.rate, *reaction.stoichiometry.values())
+        for event in self.events:
+            parts = (event.trigger, event.delay, event.priority, *event.assignments.values())
+            yield from (part for part in parts if part is not None)
 
     def volume(self, name: str) -> Expr:
         """What a quantity is multiplied by to give an amount."""
