@@ -20,7 +20,7 @@ SEPARATORS = ",;\t"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 HEAD_ROWS = 50  # within which the header lies
 _NUMBER = r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)"
-_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def read_table(path: str | Path, names: Iterable[str] = ()) -> pd.DataFrame:
@@ -59,7 +59,7 @@ def numbers_in(
             bad = column.notna() & ~_is_number(column.astype(str))
         if bad.any():
             row = int(np.argmax(bad))
-            found = "is empty" if pd.isna(column.iloc[row]) else f"is {str(column.iloc[row])!r}"
+            found = "is missing" if pd.isna(column.iloc[row]) else f"is {str(column.iloc[row])!r}"
             raise InputError(f"{source}: {name} in data row {row + 1} {found}; a finite number is needed.")
     return table[list(columns)].to_numpy(dtype=np.float64)
 
@@ -80,6 +80,8 @@ def _read_text(path: Path) -> tuple[list[str], pd.DataFrame, str]:
         ) from None
     rows = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
     header = _header_row(rows)
+    if separator == ";":
+        _refuse_unclear_points(text, start=sum(map(len, head[: header + 1])))
     stream.seek(0)
     try:
         cells = pd.read_csv(
@@ -90,7 +92,6 @@ def _read_text(path: Path) -> tuple[list[str], pd.DataFrame, str]:
             skipinitialspace=True,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.EmptyDataError:
@@ -178,6 +179,19 @@ def _with_numbers(table: pd.DataFrame, separator: str) -> pd.DataFrame:
             table[name] = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").astype(np.float64)
     _refuse_unclear_commas(commas, points, separator)
     return table
+
+
+def _refuse_unclear_points(text: str, start: int) -> None:
+    """Where spreadsheets separate by semicolons, 1.500 is fifteen hundred."""
+    example = None
+    for example in re.compile(r"(?<![\w.])\d*\.\d+\w*").finditer(text, start):
+        if not re.fullmatch(_THOUSANDS, example[0]):
+            return
+    if example:
+        raise InputError(
+            f"the point of {example[0]!r} may mark decimals or thousands. "
+            "Save the table with no thousands separator, or with commas between its columns"
+        )
 
 
 def _refuse_unclear_commas(

@@ -1,0 +1,141 @@
+"""Redundancy: how far two groups of parameters can stand in for one another, and the tree that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.counting import Thresholds
+from sweep.analysis.factors import labels, positions_of
+from sweep.analysis.fisher import Floats, correlation_with_others, fisher_matrix, unit_columns
+from sweep.errors import InputError
+
+
+def redundancy(factor: xr.DataArray, a: Sequence[str], b: Sequence[str]) -> xr.Dataset:
+    """The canonical correlations of two groups and I(A;B) in nats, with all other parameters known.
+
+    An exact trade-off has correlation 1 and infinite information. If the data are insensitive to a whole
+    group there are no correlations, and the information is NaN.
+    """
+    if shared := set(a) & set(b):
+        raise InputError(f"{min(shared)} is in both groups.")
+    tolerance = factor.attrs["tolerance"]
+    columns = unit_columns(single(factor), tolerance)
+    bases = [
+        _basis(columns[:, positions_of(group, labels(factor), "unknown")], tolerance) for group in (a, b)
+    ]
+    sines = _sines(bases[0], bases[1], tolerance)
+    with np.errstate(divide="ignore"):
+        information = 0.0 - np.log(sines).sum() if len(sines) else np.nan
+    return xr.Dataset(
+        {"correlation": ("pair", np.sqrt(1 - sines**2)), "information": ((), information, {"units": "nats"})}
+    )
+
+
+def single(factor: xr.DataArray) -> Floats:
+    """The one matrix of a factor, which may still have dimensions of length 1."""
+    matrices = factor.transpose(..., "component", "unknown")
+    if matrices.size != matrices.shape[-2] * matrices.shape[-1]:
+        dimensions = ", ".join(map(str, matrices.dims[:-2]))
+        raise InputError(f"This needs the Fisher factor at one point. Select one along {dimensions}.")
+    values = matrices.values.reshape(matrices.shape[-2:])
+    if not np.isfinite(values).all():
+        raise InputError("A run failed at this point, so it has no Fisher factor.")
+    return values
+
+
+def _basis(columns: Floats, tolerance: float) -> Floats:
+    # A QR without pivoting would invent directions for a block that is rank-deficient.
+    directions, singular, _ = np.linalg.svd(columns, full_matrices=False)
+    return directions[:, singular > tolerance * singular[0]]
+
+
+def _sines(one: Floats, other: Floats, tolerance: float) -> Floats:
+    """Of the principal angles between two bases, rising. Unlike 1 - rho^2, they keep their digits."""
+    narrow, wide = sorted((one, other), key=lambda basis: basis.shape[1])
+    sines = np.linalg.svd(narrow - wide @ (wide.T @ narrow), compute_uv=False)[::-1]
+    return np.where(sines < tolerance, 0.0, np.minimum(sines, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Cluster:
+    node: int
+    leaves: list[int]
+    representatives: list[int]
+    basis: Floats
+    height: float = 0.0
+
+
+def dendrogram(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0) -> xr.Dataset:
+    """Cluster the sensitive parameters, the most redundant first (Nienaltowski et al. 2015).
+
+    Merge m joins the nodes `children`, where node i < p is unknown i and node p + m is merge m. Its `height`
+    is the taller child's plus the mean of 1 - rho^2 between their representatives, and `information` is their
+    I(A;B). `representative` marks those left at the root. `leaf` is the place in the picture, or -1.
+    """
+    thresholds, tolerance = Thresholds(delta, zeta), factor.attrs["tolerance"]
+    matrix = single(factor)
+    columns, diagonal = unit_columns(matrix, tolerance), np.sum(matrix**2, axis=0)
+    sensitive = np.flatnonzero((diagonal > zeta) & columns.any(axis=0)).tolist()
+    clusters = [_Cluster(i, [i], [i], columns[:, [i]]) for i in sensitive]
+    angles = {(a, b): _sines(a.basis, b.basis, tolerance) for a, b in combinations(clusters, 2)}
+    likeness = {pair: _likeness(sines) for pair, sines in angles.items()}
+    children: list[tuple[int, int]] = []
+    heights, informations = [], []
+    while likeness:
+        a, b = max(likeness, key=likeness.__getitem__)
+        sines = angles[a, b]
+        kept = _thinned(sorted(a.representatives + b.representatives), matrix, thresholds, tolerance)
+        height = max(a.height, b.height) + float(np.mean(sines**2))
+        node = len(diagonal) + len(children)
+        merged = _Cluster(node, a.leaves + b.leaves, kept, _basis(columns[:, kept], tolerance), height)
+        children.append((a.node, b.node))
+        heights.append(height)
+        informations.append(0.0 - np.log(sines).sum() if sines.all() else np.inf)
+        clusters = [cluster for cluster in clusters if cluster not in (a, b)]
+        likeness = {pair: value for pair, value in likeness.items() if a not in pair and b not in pair}
+        for cluster in clusters:
+            angles[cluster, merged] = _sines(cluster.basis, merged.basis, tolerance)
+            likeness[cluster, merged] = _likeness(angles[cluster, merged])
+        clusters.append(merged)
+
+    leaves, representatives = (clusters[0].leaves, clusters[0].representatives) if clusters else ([], [])
+    return xr.Dataset(
+        {
+            "children": (("merge", "side"), np.array(children, dtype=np.int64).reshape(-1, 2)),
+            "height": ("merge", heights),
+            "information": ("merge", informations, {"units": "nats"}),
+            "leaf": ("unknown", [leaves.index(i) if i in leaves else -1 for i in range(len(diagonal))]),
+            "representative": ("unknown", np.isin(np.arange(len(diagonal)), representatives)),
+            "sensitivity": ("unknown", diagonal, {"long_name": "diagonal of the Fisher matrix"}),
+            "correlation": (("unknown", "other"), fisher_matrix(columns)),
+        },
+        coords={"unknown": labels(factor), "other": labels(factor)},
+        attrs={"delta": delta, "zeta": zeta},
+    )
+
+
+def _likeness(sines: Floats) -> float:
+    return -float(np.log(np.maximum(sines**2, 1e-16)).sum()) / len(sines)
+
+
+def _thinned(members: list[int], matrix: Floats, thresholds: Thresholds, tolerance: float) -> list[int]:
+    """Drop the most redundant member until all pass. Of equals, the less sensitive goes, then the later."""
+    tie = max(1e-9, 100 * tolerance**2)
+    while True:
+        correlation = correlation_with_others(matrix[:, members], tolerance)
+        if correlation.max() < 1 - thresholds.delta:
+            return members
+        worst = np.array(members)[correlation >= correlation.max() - tie]
+        lengths = np.linalg.norm(matrix[:, worst], axis=0)
+        members.remove(worst[lengths <= lengths.min() * (1 + tolerance)][-1])
+
+
+def members_of_nodes(tree: xr.Dataset) -> list[list[str]]:
+    """The unknowns under each node of a dendrogram, in the picture's order."""
+    members = [[name] for name in labels(tree)]
+    for left, right in tree["children"].values:
+        members.append(members[left] + members[right])
+    return members

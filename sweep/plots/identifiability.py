@@ -1,0 +1,111 @@
+"""Figures of redundancy, identifiability and sensitivities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from sweep.analysis.factors import labels
+from sweep.errors import InputError
+
+KEPT, LOST = "#0072b2", "#b8b8b8"
+MOST_CURVES = 8
+
+
+def plot_dendrogram(tree: xr.Dataset, identifiable: xr.DataArray | None = None) -> Figure:
+    """The dendrogram, above the normalised Fisher matrix and each parameter's sensitivity.
+
+    Bars mark the `identifiable` set if it is given, and otherwise the tree's representatives.
+    """
+    place = tree["leaf"].values
+    order = np.flatnonzero(place >= 0)[np.argsort(place[place >= 0])]
+    if not len(order):
+        raise InputError("The data depend on no parameter enough for a dendrogram; lower zeta to see one.")
+    names = np.array(labels(tree))[order]
+    side = float(np.clip(0.17 * len(order), 3.5, 16))
+    figure = Figure(figsize=(side + 2, side + 3.4), layout="constrained")
+    branches, matrix, bars = figure.subplots(3, sharex=True, height_ratios=[1.7, side, 1.1])
+
+    _draw_branches(branches, tree)
+    image = matrix.imshow(
+        tree["correlation"].values[np.ix_(order, order)], cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto"
+    )
+    figure.colorbar(image, ax=matrix, label="normalised Fisher matrix", shrink=0.6)
+    matrix.set_yticks(range(len(order)), names, fontsize=8, parse_math=False)
+    matrix.tick_params(bottom=False)
+
+    kept = (tree["representative"] if identifiable is None else identifiable).values[order]
+    bars.bar(range(len(order)), tree["sensitivity"].values[order], color=np.where(kept, KEPT, LOST), log=True)
+    bars.set_ylim(bottom=tree.attrs["zeta"] or None)
+    bars.set_ylabel("sensitivity $F_{ii}$")
+    bars.set_xticks(range(len(order)), names, rotation=90, fontsize=8, parse_math=False)
+    bars.spines[["top", "right"]].set_visible(False)
+    meanings = ("representative" if identifiable is None else "identifiable", "assumed fixed")
+    handles = [Patch(color=KEPT), Patch(color=LOST)]
+    figure.legend(handles, meanings, loc="outside lower center", ncols=2, frameon=False)
+    if left_out := np.array(labels(tree))[place < 0].tolist():
+        bars.set_xlabel(f"insensitive: {', '.join(left_out)}", fontsize=8, wrap=True, parse_math=False)
+    return figure
+
+
+def _draw_branches(axes: Axes, tree: xr.Dataset) -> None:
+    across = tree["leaf"].values.astype(float).tolist()
+    up = [0.0] * len(across)
+    for (left, right), height in zip(tree["children"].values, tree["height"].values, strict=True):
+        xs, ys = np.repeat([across[left], across[right]], 2), [up[left], height, height, up[right]]
+        axes.plot(xs, ys, color="0.15", linewidth=1, clip_on=False)
+        across.append((across[left] + across[right]) / 2)
+        up.append(height)
+    axes.set_ylim(0, max(*up, 0.01) * 1.05)
+    axes.set_ylabel("height")
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    axes.tick_params(bottom=False)
+
+
+def plot_identifiable_shares(shares: xr.Dataset) -> Figure:
+    """The share of the prior in which each parameter is sensitive, identifiable, and strictly so."""
+    ordered = shares[["sensitive_share", "share", "strict_share"]].sortby(["share", "sensitive_share"])
+    figure = Figure(figsize=(6, 1.5 + 0.2 * ordered.sizes["unknown"]), layout="constrained")
+    axes = figure.subplots()
+    rows = range(ordered.sizes["unknown"])
+    axes.barh(rows, ordered["sensitive_share"], color=LOST, label="sensitive")
+    axes.barh(rows, ordered["share"], color=KEPT, label="identifiable")
+    axes.barh(rows, ordered["strict_share"], color="#00304d", height=0.35, label="with nothing fixed")
+    axes.set_yticks(rows, labels(ordered), fontsize=8, parse_math=False)
+    axes.set(xlim=(0, 1), ylim=(-0.7, len(rows) - 0.3), xlabel="share of the prior")
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def plot_sensitivities(sensitivities: xr.DataArray, unknowns: Sequence[str] | None = None) -> Figure:
+    """One run's (experiment, time, observable, unknown) curves. By default the largest are coloured."""
+    curves = sensitivities.transpose("experiment", "observable", "time", "unknown").load()
+    sizes = abs(curves).max("time")
+    strength = (sizes / sizes.max("unknown")).sum(["experiment", "observable"])
+    shown = list(unknowns or labels(strength.sortby(-strength))[:MOST_CURVES])
+    colours = dict(
+        zip(shown, colormaps["tab10"](np.resize([0, 1, 2, 3, 4, 5, 6, 8, 9], len(shown))), strict=True)
+    )
+    rows, columns = curves.sizes["observable"], curves.sizes["experiment"]
+    figure = Figure(figsize=(1.8 + 4 * columns, 0.8 + 1.7 * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, sharex="col", squeeze=False)
+    lines = {}
+    for (row, column), axes in np.ndenumerate(panels):
+        measured = curves[column, row].dropna("time", how="all")
+        times = measured["time"].values
+        style = {"marker": "." if len(times) < 12 else None}
+        axes.plot(times, measured.values, color="0.85", linewidth=0.7)
+        for name, colour in colours.items():
+            (lines[name],) = axes.plot(times, measured.sel(unknown=name), color=colour, **style)
+    for axes, name in zip(panels[:, 0], labels(curves, "observable"), strict=True):
+        axes.set_ylabel(name, parse_math=False)
+    for top, bottom, name in zip(panels[0], panels[-1], labels(curves, "experiment"), strict=True):
+        top.set_title(name, parse_math=False)
+        bottom.set_xlabel("time")
+    figure.supylabel("derivative by the parameter's logarithm", fontsize=10)
+    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+    return figure
