@@ -14,6 +14,8 @@ _ANTIMONY_IMPORT = re.compile(r'^[^#\n]*?(?<!\w)import\s*"', re.MULTILINE)
 _PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)/version\d+")
 # Declared as optional, yet a model that uses either has no rates to integrate.
 _OTHER_FORMALISMS = {"fbc": "flux balance", "qual": "logical models"}
+_DRAWING_PACKAGES = ("layout", "render", "groups")
+_DRAWING_MENTIONED = re.compile(rf"[Pp]ackage '?({'|'.join(_DRAWING_PACKAGES)})")
 
 
 def flat_document(text: str, path: Path | None) -> tuple[Any, str]:
@@ -82,7 +84,8 @@ def _is_cosmetic(error: Any) -> bool:
     """Whether it concerns only notes, annotations or drawings, which published models often get wrong."""
     code = error.getErrorId()
     in_annotation, in_notes = 10401 <= code <= 10404, 10801 <= code <= 10805
-    return in_annotation or in_notes or error.getPackage() in ("layout", "render", "groups")
+    in_drawing = error.getPackage() in _DRAWING_PACKAGES or _DRAWING_MENTIONED.search(error.getMessage())
+    return in_annotation or in_notes or bool(in_drawing)
 
 
 def _flattened(document: Any, path: Path | None) -> str:

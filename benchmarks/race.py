@@ -1,0 +1,149 @@
+"""The engine against libRoadRunner: CPU time for each sample on one core, at no worse error.
+
+    python -m benchmarks.race                  # the nine event-free models, then the three demanding ones
+    python -m benchmarks.race hes1 chen 609    # by name, or BioModels by number
+    python -m benchmarks.race biomodels        # the whole archive
+
+Both sides get the same samples and outputs. A sample's error is its largest deviation from libRoadRunner at
+rtol 1e-11, relative to each output's peak, and a run's is the 95th percentile. The peer runs at rtol 1e-6 in
+its fastest form, and the engine at the loosest rtol whose error is no worse.
+"""
+
+import argparse
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+os.environ.setdefault("SUNLOGGER_ERROR_FILENAME", os.devnull)
+os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks import problems
+from benchmarks.engine import run, simulator_for
+from benchmarks.peer import DEFAULT, FORMS, TIGHT, Peer
+from benchmarks.problems import Problem, deviations
+from sweep.errors import InputError
+
+TOLERANCES = (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8, 1e-9)
+FEWEST_SAMPLES, MOST_SAMPLES = 16, 2048
+HEADER = (
+    f"{'model':16}{'states':>7}{'samples':>8}  {'peer form':11}{'peer us':>10}{'error':>9}{'failed':>7}"
+    f"{'rtol':>8}{'our us':>10}{'error':>9}{'failed':>7}{'compile s':>10}{'ratio':>7}"
+)
+
+
+@dataclass(frozen=True)
+class Side:
+    seconds: float  # for each sample
+    error: float
+    failed: int
+
+    def __str__(self) -> str:
+        return f"{self.seconds * 1e6:10.1f}{self.error:9.1e}{self.failed:7}"
+
+
+def cpu_seconds(work: Callable[[], object], budget: float = 0.0) -> float:
+    """The least of as many repeats as fit the budget, and at least one."""
+    timings: list[float] = []
+    while not timings or sum(timings) < budget:
+        start = time.process_time()
+        work()
+        timings.append(time.process_time() - start)
+    return min(timings)
+
+
+def failures(result: NDArray[np.float64]) -> int:
+    return int(np.isnan(result).any(axis=(1, 2)).sum())
+
+
+def error_of(result: NDArray[np.float64], reference: NDArray[np.float64]) -> float:
+    """Over the samples that both solved. Failures are counted apart."""
+    errors = deviations(result, reference)
+    solved = errors[np.isfinite(errors)]
+    return float(np.percentile(solved, 95)) if solved.size else math.inf
+
+
+def fastest_form(peer: Peer, pilot: NDArray[np.float64], budget: float) -> tuple[str, float]:
+    """Among the forms that solve the most samples. Returns its time for each sample too."""
+    trials: dict[str, tuple[int, float]] = {}
+    for form, settings in FORMS.items():
+        peer.configure({**settings, **DEFAULT})
+        first = cpu_seconds(lambda: peer.run(pilot[:1]))
+        if first < 3 * min((seconds for _, seconds in trials.values()), default=math.inf) + 1e-3:
+            trials[form] = failures(peer.run(pilot)), cpu_seconds(lambda: peer.run(pilot), budget) / len(pilot)
+    form = min(trials, key=trials.__getitem__)
+    return form, trials[form][1]
+
+
+def race(problem: Problem, budget: float) -> float | None:
+    """Print one row. Returns the ratio: 0 for a miss, and None where the peer sets no mark."""
+    try:
+        peer = Peer(problem)
+    except InputError as refusal:
+        print(f"{problem.name:16} refused: {str(refusal).partition(': ')[2]}")
+        return 0.0
+    except RuntimeError:
+        print(f"{problem.name:16} the peer cannot load it")
+        return None
+    pilot = problem.samples(4 if len(problem.model.species) > 300 else FEWEST_SAMPLES)
+    form, estimate = fastest_form(peer, pilot, budget / 10)
+    values = problem.samples(int(np.clip(budget / estimate, FEWEST_SAMPLES, MOST_SAMPLES)) // 8 * 8)
+    peer.configure({**FORMS["bdf-sparse"], **TIGHT})
+    reference = peer.run(values)
+    peer.configure({**FORMS[form], **DEFAULT})
+    result = peer.run(values)
+    if not problem.model.derivatives or math.isinf(target := error_of(result, reference)):
+        print(f"{problem.name:16} the peer integrates nothing")
+        return None
+
+    compile_seconds = cpu_seconds(simulator_for(problem).compile)
+    for rtol in TOLERANCES:
+        simulator = simulator_for(problem, rtol)
+        our_result = run(simulator, values)
+        if error_of(our_result, reference) <= max(target, 1e-10):  # the reference is no better than that
+            break
+    else:
+        print(f"{problem.name:16} missed: error {error_of(our_result, reference):.1e} against {target:.1e}")
+        return 0.0
+    # The same samples many times over, since a sweep's blocks are long enough to keep every lane busy.
+    block = np.tile(values, (8, 1))
+    theirs = Side(cpu_seconds(lambda: peer.run(values), budget) / len(values), target, failures(result))
+    our_seconds = cpu_seconds(lambda: run(simulator, block), budget) / len(block)
+    ours = Side(our_seconds, error_of(our_result, reference), failures(our_result))
+    ratio = theirs.seconds / ours.seconds
+    sizes = f"{problem.name:16}{len(problem.model.derivatives):7}{len(values):8}"
+    print(f"{sizes}  {form:11}{theirs}{rtol:8.0e}{ours}{compile_seconds:10.2f}{ratio:7.1f}", flush=True)
+    return ratio
+
+
+def chosen_groups(names: list[str]) -> list[list[Problem]]:
+    groups = {"nine": problems.event_free, "demanding": problems.demanding, "biomodels": problems.biomodels}
+    if set(names) <= groups.keys():
+        return [groups[name]() for name in names or ("nine", "demanding")]
+    known = {problem.name: [problem] for problem in problems.event_free() + problems.demanding()}
+    known |= {name: found for name in names if name.isdigit() and (found := problems.biomodels([int(name)]))}
+    if unknown := set(names) - known.keys():
+        raise SystemExit(f"Unknown: {', '.join(unknown)}. Give groups ({', '.join(groups)}) or {', '.join(known)}.")
+    return [[problem for name in names for problem in known[name]]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", nargs="*", help="nine, demanding or biomodels; or names and numbers")
+    parser.add_argument("--seconds", type=float, default=0.5, help="about how long each timing takes")
+    arguments = parser.parse_args()
+    for group in chosen_groups(arguments.models):
+        print(HEADER)
+        marks = [race(problem, arguments.seconds) for problem in group]
+        if ratios := [ratio for ratio in marks if ratio]:
+            summary = f"geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}"
+            print(f"{len(ratios)} raced, {marks.count(0.0)} missed or refused: {summary}\n")
+
+
+if __name__ == "__main__":
+    main()
