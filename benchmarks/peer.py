@@ -19,7 +19,7 @@ FORMS: dict[str, dict[str, Any]] = {
     "adams": {"stiff": False},
 }
 DEFAULT = {"relative_tolerance": 1e-6, "absolute_tolerance": 1e-12, "maximum_num_steps": 20_000}
-TIGHT = {"relative_tolerance": 1e-11, "absolute_tolerance": 1e-18, "maximum_num_steps": 500_000}
+TIGHT = {"relative_tolerance": 1e-11, "absolute_tolerance": 1e-15, "maximum_num_steps": 50_000}
 
 roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
 

@@ -71,8 +71,9 @@ def error_of(result: NDArray[np.float64], reference: NDArray[np.float64]) -> flo
 def fastest_form(peer: Peer, pilot: NDArray[np.float64], budget: float) -> tuple[str, float]:
     """Among the forms that solve the most samples. Returns its time for each sample too."""
     trials: dict[str, tuple[int, float]] = {}
-    for form, settings in FORMS.items():
-        peer.configure({**settings, **DEFAULT})
+    # With hundreds of states the others are hopeless, and take minutes to show it.
+    for form in FORMS if len(peer.problem.model.derivatives) < 100 else ["bdf-sparse"]:
+        peer.configure({**FORMS[form], **DEFAULT})
         first = cpu_seconds(lambda: peer.run(pilot[:1]))
         if first < 3 * min((seconds for _, seconds in trials.values()), default=math.inf) + 1e-3:
             trials[form] = failures(peer.run(pilot)), cpu_seconds(lambda: peer.run(pilot), budget) / len(pilot)
@@ -90,7 +91,7 @@ def race(problem: Problem, budget: float) -> float | None:
     except RuntimeError:
         print(f"{problem.name:16} the peer cannot load it")
         return None
-    pilot = problem.samples(4 if len(problem.model.species) > 300 else FEWEST_SAMPLES)
+    pilot = problem.samples(1 if len(problem.model.species) > 300 else FEWEST_SAMPLES)
     form, estimate = fastest_form(peer, pilot, budget / 10)
     values = problem.samples(int(np.clip(budget / estimate, FEWEST_SAMPLES, MOST_SAMPLES)) // 8 * 8)
     peer.configure({**FORMS["bdf-sparse"], **TIGHT})
