@@ -1,1 +1,28 @@
 """One model, many runs."""
+
+from sweep.lazy import exports
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "load_model": "sweep.study.models",
+    "simulate": "sweep.jobs.in_memory",
+    "open_cube": "sweep.cube",
+    "InputError": "sweep.errors",
+    "Status": "sweep.engine.outcome",
+    "Study": "sweep.study.study",
+    "Prior": "sweep.study.priors",
+    "Grid": "sweep.study.parameters",
+    "Observable": "sweep.study.observables",
+    "Noise": "sweep.study.observables",
+    "Feature": "sweep.study.features",
+    "Experiment": "sweep.study.experiments",
+    "TimeRange": "sweep.study.experiments",
+    "Input": "sweep.study.inputs",
+    "Pulses": "sweep.study.inputs",
+    "Solver": "sweep.study.solver",
+    "Sweep": "sweep.jobs.sweep",
+    "SweepJob": "sweep.jobs.sweep",
+}
+__all__ = list(_MODULES)
+__getattr__ = exports(__name__, _MODULES)

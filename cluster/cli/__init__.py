@@ -1,10 +1,12 @@
 """The `sweep` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import sys
+import warnings
 
 import typer
 
-from cluster.cli import analyze
+from cluster.cli import analyze, inspecting, running, serving, starting, watching
+from cluster.errors import RunError
 from sweep.errors import InputError
 
 app = typer.Typer(
@@ -14,13 +16,26 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(starting.init)
+app.command()(starting.example)
+app.command()(running.run)
+app.command()(running.resume)
+app.command()(watching.status)
+app.command()(watching.cancel)
+app.command()(inspecting.verify)
+app.command()(inspecting.info)
 app.add_typer(analyze.app, name="analyze")
+app.command()(serving.certificates)
+app.command()(serving.scheduler)
+app.command()(serving.worker)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 for bad input and 1 otherwise."""
     try:
-        app(arguments, prog_name="sweep")
-    except InputError as error:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            app(arguments, prog_name="sweep")
+    except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,1 +1,17 @@
-"""The stored format."""
+"""The stored format: create, write a block, open."""
+
+from sweep.cube.layout import INTERNAL, Coordinate, Layout, Region, Tiling, Variable
+from sweep.cube.reading import FailedRunsWarning, open_cube
+from sweep.cube.stored import StoredCube
+
+__all__ = [
+    "INTERNAL",
+    "Coordinate",
+    "FailedRunsWarning",
+    "Layout",
+    "Region",
+    "StoredCube",
+    "Tiling",
+    "Variable",
+    "open_cube",
+]

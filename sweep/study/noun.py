@@ -72,10 +72,10 @@ _EXPECTED = {
 }
 
 
-def _explain(error: ValidationError) -> str:
+def _explain(error: ValidationError, *outer: str) -> str:
     first = error.errors()[0]
     # The members of a union are tagged <like this>, and are no part of what the user wrote.
-    path = [step for step in first["loc"] if not str(step).startswith("<")]
+    path = [step for step in (*outer, *first["loc"]) if not str(step).startswith("<")]
     if first["type"] == "value_error":
         cause = str(first["ctx"]["error"])
     elif first["type"] == "missing":
@@ -111,10 +111,19 @@ class Noun(BaseModel):
                 raise ValueError(f"unknown key {key!r}.{hint}")
         return table
 
+    @classmethod
+    def from_table(cls, table: Any, *where: str) -> Self:
+        """Build from the table found at a place in a study, which an error then names."""
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            raise InputError(_explain(error, *where)) from None
+
     def as_table(self) -> dict[str, Any]:
         """Plain data from which an equal noun is built, with the defaults spelt out."""
         return self.model_dump(by_alias=True, exclude_none=True)
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        return type(self)(**{**dict(self), **changes})
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**fields | changes)

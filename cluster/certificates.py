@@ -1,0 +1,84 @@
+"""Certificates for mutual TLS. Any holder can run code on the cluster, so it has an authority of its own."""
+
+import datetime
+import os
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweep.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Security
+
+AUTHORITY, CERTIFICATE, KEY = "ca.pem", "cert.pem", "key.pem"
+
+
+def certificate_files(folder: str | PathLike[str]) -> tuple[str, str, str]:
+    authority, certificate, key = (
+        str(Path(folder, name).absolute()) for name in (AUTHORITY, CERTIFICATE, KEY)
+    )
+    for path in (authority, certificate, key):
+        if not os.access(path, os.R_OK):
+            raise InputError(
+                f"Cannot read {path}. `sweep certificates FOLDER` makes a cluster's certificates."
+            )
+    return authority, certificate, key
+
+
+def security(folder: str | PathLike[str]) -> "Security":
+    from distributed import Security
+
+    authority, certificate, key = certificate_files(folder)
+    roles = ("client", "scheduler", "worker")
+    files = {
+        f"tls_{role}_{kind}": path for role in roles for kind, path in (("cert", certificate), ("key", key))
+    }
+    return Security(require_encryption=True, tls_ca_file=authority, **files)
+
+
+def make_certificates(folder: str | PathLike[str], days: int = 825) -> None:
+    """A new authority and one certificate signed by it. The authority's key is not kept."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    folder = Path(folder)
+    if any((folder / name).exists() for name in (AUTHORITY, CERTIFICATE, KEY)):
+        raise InputError(f"{folder} already has certificates. Choose a new folder.")
+    authority_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    now = datetime.datetime.now(datetime.UTC)
+
+    def signed(name: str, public_key: ec.EllipticCurvePublicKey, is_authority: bool) -> bytes:
+        issuer, subject = (
+            x509.Name.from_rfc4514_string(f"CN=signal-sweep {who}") for who in ("authority", name)
+        )
+        signs_certificates = is_authority
+        usage = x509.KeyUsage(True, False, False, False, False, signs_certificates, False, False, False)
+        certificate = (
+            x509.CertificateBuilder(issuer, subject, public_key, x509.random_serial_number())
+            .not_valid_before(now - datetime.timedelta(days=1))  # clocks differ
+            .not_valid_after(now + datetime.timedelta(days=days))
+            .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+            # Python 3.13 verifies strictly, and so needs these three.
+            .add_extension(usage, critical=True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(public_key), critical=False)
+            .add_extension(
+                x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False
+            )
+            .sign(authority_key, hashes.SHA256())
+        )
+        return certificate.public_bytes(serialization.Encoding.PEM)
+
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / AUTHORITY).write_bytes(signed("authority", authority_key.public_key(), True))
+        (folder / CERTIFICATE).write_bytes(signed("member", key.public_key(), False))
+        (folder / KEY).touch(mode=0o600)
+        (folder / KEY).write_bytes(
+            key.private_bytes(
+                serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+            )
+        )
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -1,0 +1,68 @@
+"""`sweep info` and `sweep verify`."""
+
+from typing import Annotated
+
+import typer
+
+from cluster.cli.options import Cube
+from cluster.cli.output import Json, note, print_json, print_table
+
+
+def info(cube: Cube, json: Json = False) -> None:
+    """Describe a cube: its study, sizes, failures and the spread of its results."""
+    from cluster.summaries import summarise
+    from sweep.cube.reading import describe_failures
+
+    summary = summarise(cube)
+    if json:
+        return print_json(summary)
+    sizes, counts = summary["dimensions"], summary["status"]
+    print(summary["description"])
+    state = "Complete" if summary["complete"] else "NOT complete"
+    print(f"{state}; seed {summary['seed']}, on {summary['device']}")
+    print(f"Dimensions: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}")
+    if counts:
+        print(f"Runs: {', '.join(f'{count:,} {status}' for status, count in counts.items())}")
+    if failures := describe_failures(counts):
+        print(failures)
+    print()
+    spread = ["min", "5%", "median", "95%", "max"] if summary["complete"] else []
+    variables = summary["variables"]
+    rows = (
+        [name, ", ".join(found["dimensions"]), *map(found.get, spread)] for name, found in variables.items()
+    )
+    print_table(["variable", "dimensions", *spread], rows)
+    sampled = [
+        found["rows_summarised"]
+        for found in variables.values()
+        if found.get("rows_summarised", float("inf")) < next(iter(found["dimensions"].values()), 1)
+    ]
+    if sampled:
+        print(f"\nThe spreads of large variables are of their first {min(sampled):,} rows or more.")
+    return None
+
+
+def verify(
+    cube: Cube,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Remove damaged blocks, so that resume redoes them.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Read every file of a cube against its checksum."""
+    from dataclasses import asdict
+
+    from cluster import verification
+
+    found = verification.verify(cube, repair)
+    if json:
+        print_json(asdict(found))
+    else:
+        print(f"{found.files_checked:,} files checked; {len(found.damaged):,} damaged or missing.")
+        for key in found.damaged:
+            print(f"  {key}")
+    if found.damaged and repair:
+        note(f"Removed them. `sweep resume {cube}` computes {found.blocks_undone:,} blocks again.")
+    elif found.damaged:
+        note(f"Mend it with `sweep verify --repair {cube}`, then `sweep resume {cube}`.")
+        raise typer.Exit(1)

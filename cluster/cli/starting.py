@@ -1,0 +1,42 @@
+"""`sweep init` and `sweep example`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cluster.cli.output import Json, print_json, print_table
+
+
+def init(
+    model: Annotated[str, typer.Argument(help="SBML, Antimony, or file.py:function.", show_default=False)],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default, MODEL.toml in this folder.")
+    ] = None,
+) -> None:
+    """Write a commented starter study for a model."""
+    from cluster.starters import write_starter
+
+    study = write_starter(model, output)
+    print(f"Wrote {study}. Set its times and priors, then `sweep run {study}`.")
+
+
+def example(
+    name: Annotated[
+        str | None, typer.Argument(help="Left out, the studies are listed.", show_default=False)
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to copy it.")
+    ] = Path(),
+    json: Json = False,
+) -> None:
+    """List the bundled studies, or copy one here with its model."""
+    from cluster.bundled import copy_example, list_examples
+
+    if name is not None:
+        files = copy_example(name, output)
+        print(f"Wrote {', '.join(map(str, files))}. Run it with `sweep run {files[0]}`.")
+    elif json:
+        print_json(list_examples())
+    else:
+        print_table(["name", "description"], list_examples().items())

@@ -1,0 +1,69 @@
+"""Reaching a Dask scheduler, or starting one that listens on loopback only."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import dask
+from distributed import Client, LocalCluster
+
+from cluster.certificates import security
+from sweep.errors import InputError
+
+if TYPE_CHECKING:
+    from cluster.runner import Compute
+
+LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 10
+
+SAFE_SETTINGS = {
+    # Dask's HTTP servers are plain and open to anyone, even with TLS and no dashboard, and they serve logs.
+    "distributed.scheduler.http.routes": ["distributed.http.health"],
+    "distributed.worker.http.routes": [],
+    # The nanny's own setting makes writing a block about three times slower.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+
+def connect(scheduler: str, tls: str | PathLike[str] | None = None) -> Client:
+    """A client of a running scheduler. `tls` is a folder made by `sweep certificates`."""
+    try:
+        return Client(
+            scheduler, security=security(tls) if tls else None, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        if isinstance(error, InputError):
+            raise
+        hint = (
+            " Give its certificates with --tls FOLDER." if scheduler.startswith("tls://") and not tls else ""
+        )
+        raise InputError(
+            f"Cannot connect to the scheduler at {scheduler}: {str(error).rstrip('.')}.{hint}"
+        ) from None
+
+
+@contextmanager
+def client_for(compute: "Compute") -> Iterator[Client]:
+    if compute.client is not None:
+        yield compute.client
+    elif compute.scheduler is not None:
+        with connect(compute.scheduler, compute.tls) as client:
+            yield client
+    else:
+        with (
+            dask.config.set(SAFE_SETTINGS),
+            LocalCluster(
+                n_workers=compute.workers,
+                threads_per_worker=compute.threads or 1,
+                host=LOOPBACK,
+                protocol="tcp",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            ) as local,
+            Client(local, set_as_default=False) as client,
+        ):
+            yield client

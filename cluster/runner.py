@@ -1,0 +1,173 @@
+"""The one runner: any job, into a cube, on threads, local processes or a cluster."""
+
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dask.system import CPU_COUNT
+
+from cluster import records
+from cluster.errors import RunError
+from cluster.estimates import check_room
+from cluster.progress import progress_bar
+from cluster.study_file import read_study
+from cluster.tasks import Work
+from cluster.threads import run_on_threads
+from sweep.cube import StoredCube, open_cube
+from sweep.cube.creation import create_cube, find_cube
+from sweep.cube.storage import Address, Storage
+from sweep.errors import InputError
+from sweep.jobs.job import Job
+from sweep.model.python import PythonModel
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from distributed import Client
+
+StudySource = Job | str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where blocks are computed. By default, on one thread for each core of this machine."""
+
+    threads: int | None = None  # in this process, or in each of the `workers`
+    workers: int | None = None  # local processes
+    scheduler: str | None = None
+    tls: str | PathLike[str] | None = None  # a folder of certificates, for a tls:// scheduler
+    client: "Client | None" = None
+
+    def __post_init__(self) -> None:
+        places = [name for name in ("workers", "scheduler", "client") if getattr(self, name) is not None]
+        if len(places) > 1:
+            raise InputError(f"Give {' or '.join(places)}, not both.")
+        if self.threads is not None and self.is_shared:
+            raise InputError("A cluster's workers have their own threads; leave out threads.")
+        for name, count in (("threads", self.threads), ("workers", self.workers)):
+            if count is not None and count < 1:
+                raise InputError(f"{name} must be 1 or more, not {count}.")
+
+    @property
+    def is_shared(self) -> bool:
+        return self.scheduler is not None or self.client is not None
+
+
+def run(
+    study: StudySource,
+    cube: Address | None = None,
+    *,
+    overwrite: bool = False,
+    device: str | None = None,
+    progress: bool = False,
+    **compute: Any,
+) -> "xr.Dataset":
+    """Run a study file or a job into a cube, or resume it there. `compute` is the fields of `Compute`."""
+    job, address = _job_and_address(study, cube, device)
+    execute(job, address, Compute(**compute), overwrite=overwrite, progress=progress)
+    return open_cube(address)
+
+
+def submit(
+    study: StudySource,
+    cube: Address | None = None,
+    *,
+    overwrite: bool = False,
+    device: str | None = None,
+    **compute: Any,
+) -> None:
+    """Hand a job to a `scheduler` or `client`, and return once it is sure to go on without this process."""
+    job, address = _job_and_address(study, cube, device)
+    execute(job, address, Compute(**compute), overwrite=overwrite, detach=True)
+
+
+def resume(
+    cube: Address, *, trust_code: bool = False, progress: bool = False, **compute: Any
+) -> "xr.Dataset":
+    """Finish a cube, from the cube alone."""
+    stored = StoredCube(cube)
+    if not stored.attributes["complete"]:
+        execute(
+            records.restore_job(stored, trust_code=trust_code), cube, Compute(**compute), progress=progress
+        )
+    return open_cube(cube)
+
+
+def default_cube(study: str | PathLike[str]) -> Path:
+    return Path(study).with_suffix(".zarr")
+
+
+def _job_and_address(study: StudySource, cube: Address | None, device: str | None) -> tuple[Job, Address]:
+    if not isinstance(study, Job):
+        return read_study(study, device or "cpu"), cube or default_cube(study)
+    if cube is None:
+        raise InputError("Say where to write the cube.")
+    return study if device in (None, study.device) else type(study)(
+        study.study, study.table, str(device)
+    ), cube
+
+
+def execute(
+    job: Job,
+    address: Address,
+    compute: Compute,
+    *,
+    overwrite: bool = False,
+    detach: bool = False,
+    progress: bool = False,
+) -> StoredCube:
+    """Everything that can be refused is checked before the cube is touched."""
+    if detach and not compute.is_shared:
+        raise InputError("A detached job needs a cluster to live on: give --scheduler ADDRESS.")
+    existing = find_cube(address)
+    if existing and not overwrite:
+        records.check_same(job, existing)
+        if existing.attributes["complete"] and not any(map(Work(job, existing).pending, job.stages)):
+            return existing
+    if folder := Storage(address).folder:
+        check_room(job, folder)
+
+    if compute.is_shared or compute.workers:
+        from cluster import connections, service
+
+        with connections.client_for(compute) as client:
+            service.check_workers(client)
+            work = _open_work(job, address, overwrite)
+            submission = service.submit(client, work)
+            if detach:
+                return work.cube
+            with _bar(work, progress) as advance:
+                service.follow(client, submission, advance)
+    else:
+        job.compile()
+        work = _open_work(job, address, overwrite)
+        threads = 1 if isinstance(job.study.model, PythonModel) else compute.threads or CPU_COUNT
+        with _bar(work, progress) as advance:
+            run_on_threads(work, threads, advance)
+
+    finished = StoredCube(address)
+    if not finished.attributes["complete"]:
+        raise RunError(
+            f"The workers wrote to another copy of {finished.storage.name}. Use a shared folder, or S3."
+        )
+    return finished
+
+
+def _open_work(job: Job, address: Address, overwrite: bool) -> Work:
+    cube = create_cube(
+        address,
+        job.layout_with_markers,
+        records.identity(job) | records.provenance(job),
+        records.files(job),
+        check_existing=partial(records.check_same, job),
+        overwrite=overwrite,
+    )
+    if cube.attributes["complete"]:  # and yet some blocks have gone missing
+        cube.set_attributes({"complete": False})
+    return Work(job, cube)
+
+
+def _bar(work: Work, shown: bool) -> Any:
+    blocks = sum(stage.blocks for stage in work.job.stages)
+    return progress_bar(blocks - sum(len(work.pending(stage)) for stage in work.job.stages), blocks, shown)

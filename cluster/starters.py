@@ -1,0 +1,115 @@
+"""A first study for a model, which runs as it stands."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from inspect import Parameter
+from pathlib import Path
+
+from sweep.errors import InputError
+from sweep.jobs.simulation import RESERVED, with_outputs
+from sweep.model.python import PythonModel
+from sweep.study.models import AnyModel, load_model
+from sweep.study.parameters import positive_constants
+from sweep.study.study import Study
+
+_MOST_OBSERVABLES = 20
+_MOST_LISTED = 200
+_NOISE = '{ sd = "0.05 * maximum", relative = 0.1 }'
+
+_TEMPLATE = """\
+# A study of {file}. Numbers are in the model's own units, and paths are relative to this file.
+model = {model}
+seed = 1
+
+[parameters]
+# A pattern matches positive constant parameters, and a name beats a pattern. The forms are
+#   5                                                 fixed
+#   {{ grid = [0.1, 1, 10] }}                           crossed with the samples
+#   {{ dist = "loguniform", low = 0.1, high = 10 }}     or uniform
+#   {{ dist = "lognormal", median = 1, sigma = 0.5 }}   or normal (mean, sd), gamma (shape, rate)
+{parameters}
+
+[observables]
+# Any formula over the model's names. The noise here is a placeholder: give your assay's, since
+# identifiability and design depend on it.
+{observables}
+
+[features]
+# One number for each run: max, min, final, mean, area, time_of_max, period or peaks.
+{features}
+
+[experiments.baseline]
+times = {{ start = 0, stop = 100, count = 21 }}  # a guess: set the span that your model needs
+# equilibrate = true                            # reach the steady state before time 0
+# set = {{ NAME = 0 }}                            # a knockout
+# inputs.NAME = {{ pulses = {{ level = 1, start = 0, width = 5, gap = 20, count = 2 }} }}
+
+[sweep]
+{samples}
+"""
+
+
+def write_starter(source: str, output: Path | None = None) -> Path:
+    model = load_model(source)
+    file = Path(source.rpartition(":")[0] if isinstance(model, PythonModel) else source)
+    output = output or Path(f"{file.stem}.toml")
+    relative = Path(os.path.relpath(file.resolve(), output.parent.resolve())).as_posix()
+    text = _starter(
+        model, file.name, f"{relative}:{model.name}" if isinstance(model, PythonModel) else relative
+    )
+    try:
+        with output.open("x", encoding="utf-8") as study:
+            study.write(text)
+    except FileExistsError:
+        raise InputError(f"{output} exists. Name another file with -o.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    return output
+
+
+def _starter(model: AnyModel, file: str, source: str) -> str:
+    unset: dict[str, float] = {}
+    if isinstance(model, PythonModel):
+        unset = {name: 1.0 for name in model.parameters if model.arguments[name] is Parameter.empty}
+        experiments = {"baseline": {"times": {"stop": 100, "count": 21}}}
+        model = with_outputs(Study(model=model, parameters=unset, experiments=experiments)).model
+    constants = positive_constants(model)
+    parameters = (
+        ['"*" = { dist = "loguniform", fold = 3 }  # from value / 3 to value * 3'] if constants else []
+    )
+    parameters += [f"{_key(name)} = {value}  # the function has no default" for name, value in unset.items()]
+    parameters += _listed(f"# {_key(name)} = {model.nominal[name]:.6g}" for name in constants)
+
+    quantities = model.state_variables or tuple(model.nominal)
+    names = [f"model_{name}" if name in RESERVED or name.startswith("__") else name for name in quantities]
+    observables = [
+        f"{'# ' if place >= _MOST_OBSERVABLES else ''}{_key(name)} = "
+        f"{{ formula = {_quoted(quantity)}, noise = {_NOISE} }}"
+        for place, (name, quantity) in enumerate(zip(names, quantities, strict=True))
+    ]
+    features = [f'{_key(f"{name}_max")} = {{ of = {_quoted(name)}, stat = "max" }}' for name in names[:1]]
+    return _TEMPLATE.format(
+        file=_quoted(file),
+        model=_quoted(source),
+        parameters="\n".join(parameters),
+        observables="\n".join(_listed(observables)),
+        features="\n".join(line for line in features if f"{names[0]}_max" not in names),
+        samples='samples = 1000\nmethod = "lhs"  # or sobol, random' if constants else "# samples = 1000",
+    )
+
+
+def _listed(lines: Iterable[str]) -> list[str]:
+    lines = list(lines)
+    return lines[:_MOST_LISTED] + (
+        [f"# ... and {len(lines) - _MOST_LISTED} more"] if lines[_MOST_LISTED:] else []
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_]+", name) else _quoted(name)

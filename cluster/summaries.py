@@ -1,0 +1,47 @@
+"""What is in a cube, in brief."""
+
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+
+from sweep.cube import INTERNAL, StoredCube
+from sweep.cube.storage import Address
+
+_MOST_VALUES_READ = 4_000_000  # of each variable, so that a summary of any cube is quick
+_QUANTILES = {"min": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "max": 1}
+
+
+def summarise(address: Address) -> dict[str, Any]:
+    """A cube's provenance, sizes and statuses, and the spread of each result over its first rows."""
+    cube = StoredCube(address)
+    attributes = cube.attributes
+    names = [name for name in json.loads(attributes["variables"]) if not name.startswith(INTERNAL)]
+    variables = {name: _variable(cube, name) for name in names}
+    return {
+        "cube": cube.storage.name,
+        **{
+            key: attributes[key]
+            for key in ("job", "description", "complete", "seed", "device", "format_version")
+        },
+        "versions": json.loads(attributes["versions"]),
+        "dimensions": {
+            name: size for variable in variables.values() for name, size in variable["dimensions"].items()
+        },
+        "status": cube.status_counts(),
+        "variables": variables,
+    }
+
+
+def _variable(cube: StoredCube, name: str) -> dict[str, Any]:
+    array = cube.array(name)
+    dimensions = dict(zip(cube.members[name].get("dimension_names") or (), array.shape, strict=True))
+    if not cube.attributes["complete"] or name == "parameters" or array.dtype.kind != "f" or not array.size:
+        return {"dimensions": dimensions}
+    rows = min(array.shape[0], max(1, _MOST_VALUES_READ * array.shape[0] // array.size)) if array.ndim else 1
+    values = cube.read(name, (slice(0, rows),)[: array.ndim])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # where every run failed
+        spread = np.nanquantile(values, list(_QUANTILES.values()))
+    return {"dimensions": dimensions, "rows_summarised": rows, **dict(zip(_QUANTILES, spread, strict=True))}

@@ -1,0 +1,46 @@
+"""A cube as its readers see it."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from sweep.cube.storage import Address
+from sweep.cube.stored import StoredCube
+from sweep.engine.outcome import REMEDIES, Status
+from sweep.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs of a cube failed, so their values are NaN."""
+
+
+def open_cube(address: Address, partial: bool = False) -> "xr.Dataset":
+    """A lazy dataset. A cube that is not complete is refused unless `partial` is true."""
+    import xarray as xr
+
+    cube = StoredCube(address)
+    if not cube.attributes["complete"] and not partial:
+        raise InputError(
+            f"{cube.storage.name} is not complete, so its results are not yet a fair sample. "
+            f"Finish it with `sweep resume {cube.storage.name}`, or ask for what is there with --partial."
+        )
+    counts = cube.status_counts()
+    if failures := describe_failures(counts):
+        warnings.warn(failures, FailedRunsWarning, stacklevel=2)
+    dataset = xr.open_zarr(cube.storage.store.with_read_only(True), consolidated=True, zarr_format=3)
+    # zarr lists arrays in no fixed order.
+    ordered = dataset[[name for name in json.loads(cube.attributes["variables"]) if name in dataset]]
+    return ordered.assign_coords(dataset.coords).assign_attrs(status_counts=json.dumps(counts))
+
+
+def describe_failures(counts: Mapping[str, int]) -> str:
+    """How many runs failed, why, and what to do about it; empty if none did."""
+    failed = {status: counts[status.name.lower()] for status in REMEDIES if status.name.lower() in counts}
+    computed = sum(failed.values()) + counts.get(Status.OK.name.lower(), 0)
+    causes = (f"\n  {count:,} {status.name.lower()}: {REMEDIES[status]}" for status, count in failed.items())
+    headline = f"{sum(failed.values()):,} of {computed:,} runs failed, and their values are NaN."
+    return headline + "".join(causes) if failed else ""

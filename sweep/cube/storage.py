@@ -1,0 +1,92 @@
+"""Where a cube lies: a folder, or a prefix in an S3 bucket."""
+
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TypeAlias
+
+from zarr.abc.store import Store
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.sync import sync
+from zarr.storage import FsspecStore, LocalStore
+
+from sweep.errors import InputError
+
+Address: TypeAlias = str | os.PathLike[str]
+
+
+class Storage:
+    """The files of one cube. Each is replaced whole or not at all."""
+
+    def __init__(self, address: Address) -> None:
+        self.name = os.fspath(address)  # as the user wrote it
+        self.folder: Path | None = None
+        self.store: Store
+        if "://" in self.name:
+            self.address = self.name.rstrip("/")
+            self.store = _bucket(self.address)
+        else:
+            self.folder = Path(address).expanduser().absolute()
+            self.address = str(self.folder)  # the same from any working directory
+            self.store = LocalStore(self.folder)
+
+    def get(self, key: str) -> bytes | None:
+        if self.folder:  # opening a LocalStore would make its folder
+            try:
+                return (self.folder / key).read_bytes()
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+        found = sync(self.store.get(key, default_buffer_prototype()))
+        return None if found is None else found.to_bytes()
+
+    def put(self, key: str, content: bytes, *, replace: bool = True) -> None:
+        write = self.store.set if replace else self.store.set_if_not_exists
+        sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
+
+    def flush(self, key: str) -> None:
+        """Return once a file would survive a loss of power."""
+        if self.folder:
+            with (self.folder / key).open("r+b") as file:
+                os.fsync(file.fileno())
+
+    def exists(self, key: str) -> bool:
+        return (self.folder / key).exists() if self.folder else sync(self.store.exists(key))
+
+    def size(self, key: str) -> int:
+        return sync(self.store.getsize(key))
+
+    def children(self) -> list[str]:
+        async def collect(names: AsyncIterator[str]) -> list[str]:
+            return [name async for name in names]
+
+        return sync(collect(self.store.list_dir("")))
+
+    def modified(self, prefix: str) -> dict[str, float]:
+        """When each finished file under a prefix was written, by its key below the prefix."""
+        if isinstance(self.store, FsspecStore):
+            top = f"{self.store.path}/{prefix}"
+            files = sync(self.store.fs._find(top, detail=True))
+            return {path[len(top) + 1 :]: file["LastModified"].timestamp() for path, file in files.items()}
+        root = Path(self.address, prefix)
+        paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
+        return {p.relative_to(root).as_posix(): p.stat().st_mtime for p in paths if p.suffix != ".partial"}
+
+    def delete(self, key: str) -> None:
+        sync(self.store.delete(key))
+
+    def delete_tree(self, prefix: str) -> None:
+        sync(self.store.delete_dir(prefix))
+
+
+def _bucket(address: str) -> Store:
+    if "@" in address.split("/")[2] or "?" in address:
+        raise InputError(
+            "A cube's address may not hold credentials. Set them in the AWS_* variables instead."
+        )
+    if not address.startswith("s3://"):
+        raise InputError(f"A cube is a folder or s3://BUCKET/NAME, not {address}.")
+    try:
+        # Other processes add files all the time, so no listing may be remembered.
+        return FsspecStore.from_url(address, storage_options={"use_listings_cache": False})
+    except ImportError:
+        raise InputError("S3 needs the s3 extra of signal-sweep: pip install s3fs.") from None

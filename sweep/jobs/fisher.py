@@ -1,0 +1,185 @@
+"""From a run's sensitivities and the study's noise to its Fisher factor."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.analysis.fisher import Floats, tolerance_for, triangle, whitened
+from sweep.cube import Coordinate, Variable
+from sweep.engine.outcome import Outcome, Status
+from sweep.errors import InputError
+from sweep.expressions import symbol
+from sweep.study.experiments import Experiment
+from sweep.study.noise import MAXIMUM, VALUE, NoiseModel
+from sweep.study.noun import location
+from sweep.study.priors import Prior
+from sweep.study.study import Study
+
+_QUANTILES = (np.arange(2000) + 0.5) / 2000
+
+
+class Unknowns:
+    """What derivatives are taken by, and which of them are nuisances."""
+
+    def __init__(self, study: Study, names: Sequence[str]) -> None:
+        priors, self.names = study.space.priors, tuple(names)
+        for name in names:
+            if study.space.nominal.get(name) == 0:
+                raise InputError(
+                    f"The unknown {name} is 0, which has no logarithm. Fix it in "
+                    "[parameters], give its prior another `value`, or list the others in `unknown`."
+                )
+        self.nuisance = np.array([name in priors and priors[name].nuisance for name in names], dtype=bool)
+        self.per_experiment = np.array(
+            [name in priors and bool(priors[name].per) for name in names], dtype=bool
+        )
+        if self.nuisance.all():
+            raise InputError("The study has no unknowns: every positive parameter is fixed or a nuisance.")
+        self.precision = np.zeros(len(names))
+        for place, name in enumerate(names):
+            if self.nuisance[place]:
+                self.precision[place] = _log_precision(name, priors[name])
+            elif self.per_experiment[place]:
+                raise InputError(
+                    f"{location('parameters', name)}: what differs between experiments cannot be identified "
+                    "as one value. Add nuisance = true."
+                )
+
+    def describe(self) -> str:
+        counted, nuisances = (", ".join(np.array(self.names)[mask]) for mask in (~self.nuisance, self.nuisance))
+        return f"Unknowns: {counted}" + (f"\nNuisances: {nuisances}" if nuisances else "")
+
+    @property
+    def coordinates(self) -> dict[str, Coordinate]:
+        return {
+            "unknown": Coordinate("unknown", np.array(self.names, dtype=object)),
+            "nuisance": Coordinate("unknown", self.nuisance),
+            "per_experiment": Coordinate("unknown", self.per_experiment),
+            "nuisance_precision": Coordinate("unknown", self.precision),
+        }
+
+
+def _log_precision(name: str, prior: Prior) -> float:
+    if prior.sigma is not None:
+        return prior.sigma**-2
+    values = prior.quantile(_QUANTILES)
+    if values[0] <= 0:
+        raise InputError(
+            f"{location('parameters', name)}: Fisher information is about logarithms, so a nuisance needs a "
+            "prior on positive values. Shift it: for an offset, write `offset - 10` with a mean of 10."
+        )
+    return float(1 / np.log(values).var())
+
+
+class Whitener:
+    """Divides sensitivities by noise. Simulate its `observables`, which include what the noise refers to."""
+
+    def __init__(self, study: Study, given: Collection[str], experiments: Collection[str]) -> None:
+        measured = {name for experiment in experiments for name in study.measured(experiment)}
+        self.readouts = tuple(name for name in study.readouts if name in measured)
+        self.observables = study.formulas(given)
+        names = [*given, *(name for each in study.experiments.values() for name in each.set), MAXIMUM]
+        self._noise: dict[str, NoiseModel] = {}
+        for name in self.readouts:
+            if (noise := study.readouts[name].noise) is None:
+                raise InputError(
+                    f"{location('observables', name)}: Fisher information needs the noise of all that is "
+                    f'measured, as in {name} = {{ formula = "{study.readouts[name].formula}", '
+                    "noise = { sd = 1, relative = 0.1 } }."
+                )
+            parse = partial(study.parse, names=names, where=("observables", name, "noise"))
+            self._noise[name] = NoiseModel(noise, parse)
+            self.observables |= {_hidden(each): symbol(each) for each in self._noise[name].parameters}
+        self._column = {name: column for column, name in enumerate(self.observables)}
+        self.uses_maximum = any(noise.uses_maximum for noise in self._noise.values())
+        most_times = max(len(study.experiments[name].output_times) for name in experiments)
+        self.row_counts = [most_times * (1 + noise.depends_on_unknowns) for noise in self._noise.values()]
+        self.tolerance = tolerance_for(study.solver.rtol)
+
+    def heights(self, unknowns: int) -> list[int]:
+        """Of each readout's triangle: there is no more in it than its data have rows."""
+        return [min(unknowns, count) for count in self.row_counts]
+
+    def components(self, unknowns: int) -> Coordinate:
+        return Coordinate(
+            "component", np.repeat(np.array(self.readouts, dtype=object), self.heights(unknowns))
+        )
+
+    def variable(self, leading: Mapping[str, int], block: tuple[int, ...], unknowns: int) -> Variable:
+        return Variable(
+            {**leading, "component": sum(self.heights(unknowns)), "unknown": unknowns},
+            block,
+            attributes={
+                "long_name": "R with F = R'R, by the unknowns' logarithms",
+                "tolerance": self.tolerance},
+        )
+
+    def taken(self, experiment: Experiment) -> NDArray[np.bool_]:
+        """(1, time, readout): the data of an experiment."""
+        measured = np.isin(self.readouts, self.readouts if experiment.measure is None else experiment.measure)
+        return np.broadcast_to(measured, (1, len(experiment.output_times), len(measured)))
+
+    def rows(
+        self, outcome: Outcome, nominal: Outcome, experiment: Experiment, taken: NDArray[np.bool_]
+    ) -> tuple[list[Floats], NDArray[np.uint8]]:
+        """Each readout's factor (run, datum, unknown), and each run's status. A failed run's rows are 0.
+
+        `maximum` comes from the runs of `nominal`, which are repeated in turn to match. `taken` says for each
+        (run, time, readout) whether it is measured.
+        """
+        status, factors = outcome.status.copy(), []
+        repeated = np.arange(len(status)) % len(nominal.status)
+        if self.uses_maximum:
+            status = np.where(status == Status.OK, nominal.status[repeated], status)
+        for place, name in enumerate(self.readouts):
+            if not taken[..., place].any():
+                assert outcome.sensitivities is not None
+                factors.append(np.zeros((len(status), 1, outcome.sensitivities.shape[-1])))
+                continue
+            sizes = np.abs(nominal.trajectories[repeated, :, self._column[name]])
+            maximum = np.where(taken[..., place], sizes, 0).max(axis=1, keepdims=True)
+            rows = self._readout_rows(name, outcome, maximum, experiment.output_times, taken[..., place])
+            status[(status == Status.OK) & ~np.isfinite(rows).all(axis=(1, 2))] = Status.NO_NOISE
+            factors.append(rows * np.sqrt(experiment.replicates))
+        for rows in factors:
+            rows[status != Status.OK] = 0
+        return factors, status
+
+    def _readout_rows(
+        self, name: str, outcome: Outcome, maximum: Floats, times: Floats, taken: NDArray[np.bool_]
+    ) -> Floats:
+        assert outcome.sensitivities is not None
+        noise = self._noise[name]
+        columns = {VALUE: self._column[name]} | {
+            each: self._column[_hidden(each)] for each in noise.parameters
+        }
+        values = {each: outcome.trajectories[..., column] for each, column in columns.items()} | {
+            MAXIMUM: maximum
+        }
+        slopes = {each: outcome.sensitivities[:, :, column] for each, column in columns.items()}
+        with np.errstate(all="ignore"):
+            sd = np.sqrt(noise.variance(values, times))
+            mean_slopes, sd_slopes = slopes[VALUE], None
+            if noise.is_logarithmic:
+                mean_slopes = mean_slopes / np.maximum(values[VALUE], 0)[..., None]
+            if noise.depends_on_unknowns:
+                sd_slopes = noise.variance_slopes(values, slopes, times) / (2 * sd[..., None])
+            rows = whitened(mean_slopes, sd, sd_slopes)
+        # A value that is 0 whatever the parameters, such as at the start, has no noise but says nothing.
+        noiseless = (sd == 0) | (noise.is_logarithmic & (values[VALUE] == 0))
+        counts = taken & ~(noiseless & ~slopes[VALUE].any(axis=-1))
+        return np.where(np.tile(counts, 1 + noise.depends_on_unknowns)[..., None], rows, 0)
+
+    def stacked(self, rows: list[Floats], status: NDArray[np.uint8]) -> Floats:
+        """(..., component, unknown), as a cube stores it."""
+        heights = self.heights(rows[0].shape[-1])
+        factor = np.concatenate(
+            [triangle(each, height) for each, height in zip(rows, heights, strict=True)], -2)
+        factor[status != Status.OK] = np.nan
+        return factor
+
+
+def _hidden(name: str) -> str:
+    return f"(noise of) {name}"

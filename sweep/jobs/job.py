@@ -1,0 +1,89 @@
+"""The one job shape: a cube's layout and a fixed sequence of stages, each a number of blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from sweep.cube.layout import INTERNAL, Layout, Region, Variable
+from sweep.errors import InputError, suggestion
+from sweep.jobs.simulation import with_outputs
+from sweep.study.noun import Noun
+from sweep.study.study import Study
+
+DEVICES = ("cpu", "cuda")
+
+
+class Piece(NamedTuple):
+    """Values for a region of a variable. The region consists of whole files: see `Variable.block`."""
+
+    variable: str
+    region: Region
+    values: NDArray[Any]
+
+
+class Results(Protocol):
+    """What earlier stages stored."""
+
+    def read(self, name: str, region: Region = ()) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    blocks: int
+    # A pure function of the study, the block's index and earlier stages' results: it may run twice.
+    compute: Callable[[int, Results], Sequence[Piece]]
+    # A variable with one file for each block, in order, which is written last and so marks the block done.
+    # By default the stage gets a hidden one.
+    marker: str | None = None
+    seconds: float | None = None  # a guess at one block's time; short blocks share a task on a cluster
+
+    @property
+    def marker_name(self) -> str:
+        return self.marker or f"{INTERNAL}/done/{self.name}"
+
+
+class Job(ABC):
+    """A study with its job table. Bad input is refused at construction, before any work."""
+
+    kind: ClassVar[str]  # the table's name in a study file
+    Table: ClassVar[type[Noun]]
+
+    def __init__(self, study: Study, table: Noun, device: str = "cpu") -> None:
+        if device not in DEVICES:
+            raise InputError(f"The device is cpu or cuda, not {device!r}.{suggestion(device, DEVICES)}")
+        self.study, self.table, self.device = with_outputs(study), table, device
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout:
+        """The cube. Like the stages, it follows from the study alone, never from workers or timings."""
+
+    @property
+    @abstractmethod
+    def stages(self) -> Sequence[Stage]: ...
+
+    @property
+    @abstractmethod
+    def runs(self) -> int:
+        """How many simulations the job takes, at most."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What is about to be done, for the user."""
+
+    @abstractmethod
+    def compile(self) -> None:
+        """Do once what every block would otherwise do on first use."""
+
+    @property
+    def layout_with_markers(self) -> Layout:
+        markers = {
+            stage.marker_name: Variable({f"{stage.name}_block": stage.blocks}, block=(1,), dtype="uint8")
+            for stage in self.stages
+            if stage.marker is None
+        }
+        return Layout({**self.layout.variables, **markers}, self.layout.coordinates)

@@ -1,0 +1,185 @@
+"""The sweep: every experiment, for every sample and grid point."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, model_validator
+
+from sweep.cube.layout import Coordinate, Layout, Region, Tiling, Variable
+from sweep.errors import InputError
+from sweep.jobs.blocks import rows_per_block, seconds_per_row
+from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.rows import DrawnRows, Rows, label, nominal_row, table_rows
+from sweep.jobs.simulation import RESERVED, Simulation, check_names
+from sweep.model.python import PythonModel
+from sweep.study.attachments import File
+from sweep.study.noun import Count, Noun, one_of
+from sweep.study.samplers import MOST_SAMPLES
+from sweep.study.study import Study
+
+Method = Literal["lhs", "sobol", "random"]
+Kept = Literal["trajectories"]
+
+MOST_BLOCKS = 2**20
+MOST_BYTES_PER_ROW = 2**31
+
+
+class Sweep(Noun):
+    samples: Count | None = None  # None is one run at the nominal values
+    method: Annotated[Method, BeforeValidator(lambda method: one_of(method, get_args(Method)))] = "lhs"
+    from_: File | None = Field(None, alias="from")  # a table of rows to run, in place of samples
+    keep: tuple[Annotated[Kept, BeforeValidator(lambda kept: one_of(kept, get_args(Kept)))], ...] = (
+        "trajectories",
+    )
+
+    @model_validator(mode="after")
+    def _has_one_source_of_rows(self) -> Self:
+        if self.from_ is not None and (self.samples is not None or self.method != "lhs"):
+            raise ValueError("`from` runs the rows of its table, so leave out samples and method.")
+        if (self.samples or 0) > MOST_SAMPLES:
+            raise ValueError(f"samples may be at most {MOST_SAMPLES:,}, not {self.samples:,}.")
+        return self
+
+
+class SweepJob(Job):
+    kind = "sweep"
+    Table = Sweep
+    table: Sweep
+
+    def __init__(self, study: Study, table: Sweep | None = None, device: str = "cpu") -> None:
+        super().__init__(study, table or Sweep(), device)
+        study, space = self.study, self.study.space
+        if not self.table.keep and not study.features:
+            raise InputError("sweep.keep: this keeps nothing. Keep trajectories, or add [features].")
+        self.rows = self._rows()
+        self._apart = set(self.rows.columns) != set(self.rows.names)
+        # A parameter that has a prior and no column in the given rows stays at its nominal value.
+        unvaried = {
+            name: space.nominal[name]
+            for name, prior in space.priors.items()
+            if name not in self.rows.names and (prior.value is not None or name not in study.model.nominal)
+        }
+        self.simulation = Simulation(
+            study,
+            [*self.rows.names, *space.grids],
+            {**space.fixed, **unvaried},
+            keep_trajectories="trajectories" in self.table.keep,
+            apart=self._apart,
+            device=device,
+        )
+        taken = {*RESERVED, *self.simulation.observables, *study.features}
+        self.grids = {
+            f"{name}_initial" if name in taken else name: np.array(values)
+            for name, values in space.grids.items()
+        }
+        check_names({"results": [*taken - {*RESERVED}], "parameters": list(self.grids)})
+        self.dimensions = {"sample": self.rows.samples} | {
+            name: len(grid) for name, grid in self.grids.items()
+        }
+        self.tiling = self._tiling()
+
+    def _rows(self) -> Rows:
+        study, table = self.study, self.table
+        if table.from_ is not None:
+            return table_rows(study, table.from_)
+        if table.samples is None:
+            return nominal_row(study)
+        may_be_stochastic = isinstance(study.model, PythonModel)
+        if table.samples > 1 and not study.space.priors and not may_be_stochastic:
+            raise InputError(
+                "sweep.samples: no parameter has a distribution, so every sample would be the same."
+            )
+        return DrawnRows(study, table.method, table.samples)
+
+    def _tiling(self) -> Tiling:
+        shape = tuple(self.dimensions.values())
+        row_bytes = 8 * len(self.rows.columns) + sum(v.nbytes for v in self.simulation.variables({}).values())
+        if row_bytes > MOST_BYTES_PER_ROW:
+            raise InputError(
+                f"One sample would take {row_bytes / 1e9:.1f} GB. Keep fewer observables or times."
+            )
+        rows = rows_per_block(math.prod(shape), row_bytes, seconds_per_row(self.study))
+        tiling = Tiling.of_at_most(rows, shape)
+        if math.prod(tiling.counts) > MOST_BLOCKS:
+            raise InputError(
+                f"{self.runs:,} runs make more than {MOST_BLOCKS:,} blocks. Use fewer samples or grid points."
+            )
+        return tiling
+
+    @property
+    def runs(self) -> int:
+        return math.prod(self.dimensions.values()) * len(self.study.experiments)
+
+    def describe(self) -> str:
+        sizes = {
+            "samples": self.rows.samples,
+            **{f"values of {name}": len(grid) for name, grid in self.study.space.grids.items()},
+            "experiments": len(self.study.experiments),
+        }
+        shape = " x ".join(f"{size:,} {name}" for name, size in sizes.items() if size > 1)
+        if self.table.samples is None and self.table.from_ is None:
+            source = "at the nominal values"
+        else:
+            method = self.table.from_.name if self.table.from_ else self.table.method
+            source = f"varying {', '.join(self.rows.names) or 'no parameter'} ({method})"
+        return f"Sweep of {self.study.model.name}: {shape or 'one run'}, {source}"
+
+    def compile(self) -> None:
+        self.simulation.compile()
+
+    @cached_property
+    def layout(self) -> Layout:
+        drawn = {"sample": self.rows.samples, "parameter": len(self.rows.columns)}
+        parameters = Variable(drawn, self.tiling.block[:1], compressible=False)
+        return Layout(
+            {"parameters": parameters} | self.simulation.variables(self.dimensions, self.tiling.block),
+            {"parameter": Coordinate("parameter", np.array(self.rows.columns, object))}
+            | {name: Coordinate(name, values) for name, values in self.grids.items()}
+            | self.simulation.coordinates,
+        )
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        seconds = seconds_per_row(self.study)
+        block_seconds = seconds and seconds * math.prod(self.tiling.block)
+        return [Stage("sweep", len(self.tiling), self._block, marker="status", seconds=block_seconds)]
+
+    def _block(self, index: int, _: Results) -> list[Piece]:
+        region = self.tiling.region(index)
+        shape = tuple(part.stop - part.start for part in region)
+        drawn = self.rows.take(range(region[0].start, region[0].stop))
+        values, keys = self._cross_with_grids(drawn, region)
+        arrays = self.simulation.run(self._by_experiment(values), keys)
+        pieces = [
+            Piece(name, region, array.reshape(shape + array.shape[1:])) for name, array in arrays.items()
+        ]
+        if len(drawn) and not any(part.start for part in region[1:]):  # the first block of these samples
+            pieces.append(Piece("parameters", region[:1], drawn.T))
+        return pieces
+
+    def _cross_with_grids(
+        self, drawn: NDArray[np.float64], region: Region
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """The block's values as (column, row), and each row's number in the whole sweep."""
+        if not self.grids:
+            return drawn, np.arange(region[0].start, region[0].stop)
+        places = np.mgrid[region].reshape(len(region), -1)
+        points = [grid[place] for grid, place in zip(self.grids.values(), places[1:], strict=True)]
+        values = np.vstack([drawn[:, places[0] - region[0].start], *points])
+        return values, np.ravel_multi_index(tuple(places), self.tiling.shape)
+
+    def _by_experiment(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        if not self._apart:
+            return [values.T]
+        place = {column: index for index, column in enumerate(self.rows.columns)}
+        grids = list(range(len(place), len(values)))
+        return [
+            values[
+                [place[name if name in place else label(name, experiment)] for name in self.rows.names]
+                + grids
+            ].T
+            for experiment in self.study.experiments
+        ]

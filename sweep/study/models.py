@@ -1,0 +1,35 @@
+"""The two kinds of model that a study may name, and how each is stored."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sweep import model as equations
+from sweep.errors import InputError
+from sweep.model.equations import Model
+from sweep.model.python import PythonModel, load_python_model
+
+AnyModel: TypeAlias = Model | PythonModel
+
+
+def load_model(source: str | os.PathLike[str]) -> AnyModel:
+    """Read an SBML or Antimony file, or a Python function given as "file.py:function"."""
+    file, _, function = os.fspath(source).rpartition(":")
+    if file.endswith(".py"):
+        return load_python_model(Path(file), function)
+    if Path(source).suffix == ".py":
+        raise InputError(f'Name the function of a Python model, as in "{Path(source).name}:simulate".')
+    return equations.load_model(Path(source))
+
+
+def describe(model: AnyModel) -> dict[str, Any]:
+    """What `restore` needs beside the model's text."""
+    if isinstance(model, Model):
+        return {}
+    return {"name": model.name, "python": model.file, "outputs": list(model.state_variables)}
+
+
+def restore(description: dict[str, Any], text: str) -> AnyModel:
+    if "python" in description:
+        return PythonModel(description["python"], description["name"], text, tuple(description["outputs"]))
+    return equations.model_from_text(text)

@@ -1,0 +1,123 @@
+"""The [parameters] table, and what it means for one model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from pydantic import Discriminator, Tag, field_validator
+
+from sweep.errors import InputError
+from sweep.expressions import constant
+from sweep.model.equations import Model
+from sweep.study.models import AnyModel
+from sweep.study.noun import Noun, Number, location
+from sweep.study.priors import Prior
+
+
+class Grid(Noun):
+    """Values that are crossed with the samples, and so become a dimension of the cube."""
+
+    grid: tuple[Number, ...]
+    value: Number | None = None  # the nominal value, in place of the model's
+
+    @field_validator("grid")
+    @classmethod
+    def _can_label_a_dimension(cls, grid: tuple[float, ...]) -> tuple[float, ...]:
+        if not grid or len(set(grid)) < len(grid):
+            raise ValueError("needs one or more values, with none repeated.")
+        return grid
+
+
+def _form(entry: Any) -> str:
+    if isinstance(entry, Grid) or (isinstance(entry, Mapping) and "grid" in entry):
+        return "<grid>"
+    return "<prior>" if isinstance(entry, Prior | Mapping) else "<fixed>"
+
+
+Parameter = Annotated[
+    Annotated[Number, Tag("<fixed>")] | Annotated[Grid, Tag("<grid>")] | Annotated[Prior, Tag("<prior>")],
+    Discriminator(_form),
+]
+
+
+@dataclass(frozen=True)
+class ParameterSpace:
+    """[parameters] with its patterns expanded and every prior given a location."""
+
+    fixed: Mapping[str, float]
+    grids: Mapping[str, tuple[float, ...]]
+    priors: Mapping[str, Prior]
+    nominal: Mapping[str, float]  # of all the above, and of every quantity of the model
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.priors, *self.grids, *self.fixed]
+
+
+def resolve(
+    table: Mapping[str, Parameter], model: AnyModel, input_targets: Collection[str]
+) -> ParameterSpace:
+    candidates = [name for name in positive_constants(model) if name not in input_targets]
+    entries = _expand_patterns(table, candidates)
+    fixed = {name: entry for name, entry in entries.items() if isinstance(entry, float)}
+    varying = {name: entry for name, entry in entries.items() if not isinstance(entry, float)}
+    stated = {name: entry.value for name, entry in varying.items() if entry.value is not None}
+    nominal = _nominal(model, fixed | stated)
+    grids, priors = {}, {}
+    for name, entry in varying.items():
+        if isinstance(entry, Grid):
+            grids[name] = entry.grid
+            nominal.setdefault(name, sorted(entry.grid)[len(entry.grid) // 2])
+            continue
+        try:
+            priors[name] = entry.around(nominal.get(name))
+        except InputError as error:
+            raise InputError(f"{location('parameters', name)}: {error}") from None
+        if name not in nominal:
+            nominal[name] = priors[name].middle
+    return ParameterSpace(fixed, grids, priors, nominal)
+
+
+def positive_constants(model: AnyModel) -> list[str]:
+    return [name for name in model.constant_parameters if model.nominal.get(name, 0) > 0]
+
+
+def _nominal(model: AnyModel, given: Mapping[str, float]) -> dict[str, float]:
+    if isinstance(model, Model):
+        # Initial assignments follow the values that the study gives.
+        changed = {name: constant(value) for name, value in given.items() if name in model.initial}
+        model = replace(model, initial={**model.initial, **changed}) if changed else model
+    return {**model.nominal, **given}
+
+
+def _expand_patterns(table: Mapping[str, Parameter], candidates: Sequence[str]) -> dict[str, Parameter]:
+    matches = {
+        key: dict.fromkeys(name for name in candidates if fnmatchcase(name, key))
+        for key in table
+        if not set(key).isdisjoint("*?[")
+    }
+    entries: dict[str, Parameter] = {}
+    for key, entry in table.items():
+        if key not in matches:
+            entries[key] = entry
+        elif not matches[key]:
+            raise InputError(f"{location('parameters', key)}: matches no positive constant parameter.")
+        else:
+            names = (name for name in matches[key] if name not in table)
+            entries.update((name, entry) for name in names if _narrowest(name, matches) == key)
+    return entries
+
+
+def _narrowest(name: str, matches: Mapping[str, Mapping[str, None]]) -> str:
+    narrowest, *others = sorted(
+        (pattern for pattern in matches if name in matches[pattern]),
+        key=lambda pattern: (len(matches[pattern]), pattern == "*"),
+    )
+    for other in others:
+        if other != "*" and not matches[narrowest].keys() < matches[other].keys():
+            raise InputError(
+                f"parameters: {narrowest!r} and {other!r} both match {name}, and neither is the narrower. "
+                f"Give {name} a line of its own."
+            )
+    return narrowest

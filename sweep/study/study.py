@@ -1,0 +1,145 @@
+"""A study: everything in the study file but its job table."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from os import PathLike
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
+
+from sweep.errors import InputError, suggestion
+from sweep.expressions import Expr, names_in
+from sweep.model import parse_formula
+from sweep.model.equations import Model
+from sweep.study.experiments import Experiment
+from sweep.study.features import Feature
+from sweep.study.models import AnyModel, describe, load_model
+from sweep.study.noun import Noun, Whole, location
+from sweep.study.observables import Observable, ObservableOrFormula
+from sweep.study.parameters import Parameter, ParameterSpace, positive_constants, resolve
+from sweep.study.solver import Solver
+
+
+def _model(source: Any) -> AnyModel:
+    if isinstance(source, AnyModel):
+        return source
+    if not isinstance(source, str | PathLike):
+        raise ValueError(f"expected a model file's name in quotes, not {source!r}.")
+    return load_model(source)
+
+
+class Study(Noun):
+    model: Annotated[AnyModel, PlainValidator(_model), PlainSerializer(describe)]
+    seed: Whole = 0
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    observables: dict[str, ObservableOrFormula] = Field(default_factory=dict)  # none is every state variable
+    features: dict[str, Feature] = Field(default_factory=dict)
+    experiments: dict[str, Experiment]
+    solver: Solver = Field(default_factory=Solver)
+    unknown: tuple[str, ...] | None = None
+
+    @field_validator("seed")
+    @classmethod
+    def _fits_a_key(cls, seed: int) -> int:
+        if seed >= 2**63:
+            raise ValueError(f"must be below 2^63, not {seed}.")
+        return seed
+
+    @model_validator(mode="after")
+    def _has_an_experiment(self) -> Self:
+        if not self.experiments:
+            raise ValueError("a study needs at least one [experiments.NAME] table.")
+        return self
+
+    @cached_property
+    def input_targets(self) -> frozenset[str]:
+        return frozenset(target for experiment in self.experiments.values() for target in experiment.inputs)
+
+    @cached_property
+    def space(self) -> ParameterSpace:
+        return resolve(self.parameters, self.model, self.input_targets)
+
+    @cached_property
+    def readouts(self) -> dict[str, Observable]:
+        """The observables, with the default filled in."""
+        return self.observables or {name: Observable(formula=name) for name in self.model.state_variables}
+
+    @cached_property
+    def unknowns(self) -> tuple[str, ...]:
+        """What Fisher information is about, nuisances included."""
+        space = self.space
+        if self.unknown is not None:
+            _check_names(self.unknown, space.nominal, ("unknown",), "parameter")
+            nuisances = [name for name, prior in space.priors.items() if prior.nuisance]
+            return tuple(dict.fromkeys([*self.unknown, *nuisances]))
+        known = {*space.fixed, *space.grids, *self.input_targets}
+        constants = [name for name in positive_constants(self.model) if name not in known]
+        return tuple(dict.fromkeys([*constants, *space.priors]))
+
+    def measured(self, experiment: str) -> tuple[str, ...]:
+        measure = self.experiments[experiment].measure
+        return tuple(self.readouts) if measure is None else measure
+
+    def formulas(self, given: Collection[str], source: str = "parameters") -> dict[str, Expr]:
+        """Each observable's expression, once all names are checked. `source` gives values to `given`."""
+        if not self.readouts:
+            raise InputError("The model has no state variables, so list what to record under [observables].")
+        set_names = [name for experiment in self.experiments.values() for name in experiment.set]
+        names = [*given, *set_names]
+        formulas = {
+            name: self._parse(observable.formula, names, ("observables", name))
+            for name, observable in self.readouts.items()
+        }
+        for name, feature in self.features.items():
+            _check_names([feature.of], formulas, ("features", name, "of"), "observable")
+        for name in self.experiments:
+            _check_names(self.measured(name), formulas, ("experiments", name, "measure"), "observable")
+        _check_names(self.unknown or (), [*self.model.nominal, *names], ("unknown",), "parameter")
+        self._refuse_unused(
+            names, {*names_in(formulas.values()), *self._names_in_noise_and_inputs(names)}, source
+        )
+        return formulas
+
+    def _parse(self, text: str, names: Iterable[str], where: tuple[str, ...]) -> Expr:
+        model = self.model
+        try:
+            if isinstance(model, Model):
+                return parse_formula(text, model, tuple(names))
+            return parse_formula(text, None, (*model.state_variables, *model.nominal, *names))
+        except InputError as error:
+            raise InputError(f"{location(*where)}: {error}") from None
+
+    def _names_in_noise_and_inputs(self, names: list[str]) -> Iterable[str]:
+        for name, observable in self.readouts.items():
+            for key, size in observable.noise or ():
+                if isinstance(size, str):
+                    where = ("observables", name, "noise", key)
+                    yield from names_in([self._parse(size, [*names, "maximum"], where)])
+        for name, experiment in self.experiments.items():
+            for target, stimulus in experiment.inputs.items():
+                yield from (value for value in stimulus.values if isinstance(value, str))
+                if stimulus.formula is not None:
+                    path = ("experiments", name, "inputs", target, "formula")
+                    yield from names_in([self._parse(stimulus.formula, names, path)])
+
+    def _refuse_unused(self, names: Iterable[str], used: Collection[str], source: str) -> None:
+        """A new name that nothing uses is a misspelling, and sweeping it would change nothing."""
+        model = self.model
+        if not isinstance(model, Model) and (model.takes_keywords or "parameters" in model.arguments):
+            return
+        own = {*model.nominal, *model.parameters}
+        for name in names:
+            if name not in own and name not in used:
+                setters = [key for key, experiment in self.experiments.items() if name in experiment.set]
+                where = location("parameters", name) if name in self.parameters else source
+                where = location("experiments", setters[0], "set", name) if setters else where
+                raise InputError(
+                    f"{where}: the model has no {name!r}, and no observable or input uses it."
+                    + suggestion(name, own)
+                )
+
+
+def _check_names(names: Iterable[str], valid: Collection[str], where: tuple[str, ...], kind: str) -> None:
+    for name in names:
+        if name not in valid:
+            raise InputError(f"{location(*where)}: there is no {kind} {name!r}.{suggestion(name, valid)}")
