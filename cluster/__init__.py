@@ -8,6 +8,7 @@ _MODULES = {
     "resume": "cluster.runner",
     "submit": "cluster.runner",
     "estimate": "cluster.estimates",
+    "export": "cluster.chosen",
     "status": "cluster.progress",
     "verify": "cluster.verification",
     "jobs": "cluster.service",

@@ -11,6 +11,7 @@ from sweep.study.study import Study
 # Each job table's name, and the class that does it. A class is imported only when a study asks for it.
 JOB_TYPES = {
     "sweep": "sweep.jobs.sweep:SweepJob",
+    "search": "designs.search:SearchJob",
 }
 
 # The keys that name a file, which is relative to the study file that names it. * is any name.

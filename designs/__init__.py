@@ -1,1 +1,12 @@
 """Choosing experiments."""
+
+from sweep.lazy import exports
+
+_MODULES = {
+    "Search": "designs.search_table",
+    "SearchJob": "designs.search",
+    "Stimulus": "designs.stimuli",
+    "plot_protocols": "designs.plots",
+}
+__all__ = list(_MODULES)
+__getattr__ = exports(__name__, _MODULES)

@@ -1,11 +1,13 @@
 """The `sweep` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 import warnings
 
 import typer
 
-from cluster.cli import analyze, inspecting, running, serving, starting, watching
+from cluster.cli import analyze, exporting, inspecting, running, serving, starting, watching
 from cluster.errors import RunError
 from sweep.errors import InputError
 
@@ -24,6 +26,7 @@ app.command()(watching.status)
 app.command()(watching.cancel)
 app.command()(inspecting.verify)
 app.command()(inspecting.info)
+app.command()(exporting.export)
 app.add_typer(analyze.app, name="analyze")
 app.command()(serving.certificates)
 app.command()(serving.scheduler)
@@ -32,6 +35,10 @@ app.command()(serving.worker)
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 for bad input and 1 otherwise."""
+    if arguments is None:
+        # Importing the libraries makes many objects and no garbage, so collecting only slows the start.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """`sweep run` and `sweep resume`."""
 
+import logging
 import os
 import shlex
 import time
@@ -74,6 +75,7 @@ def _execute(job: "Job", cube: str, compute: "Compute", overwrite: bool, detach:
     from cluster.runner import execute
     from sweep.cube.reading import describe_failures
 
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks repeat the one message below
     quoted = shlex.quote(cube)
     how_to_go_on = f"The finished blocks are kept; `sweep resume {quoted}` goes on from there."
     note(job.describe())
@@ -89,6 +91,8 @@ def _execute(job: "Job", cube: str, compute: "Compute", overwrite: bool, detach:
     counts = stored.status_counts() if complete else {}
     if failures := describe_failures(counts):
         note(failures)
+    if complete and (conclusion := job.conclusion(stored)):
+        (note if json else print)(conclusion)
     if json:
         print_json(
             {"cube": cube, "complete": complete, "runs": job.runs, "status": counts, "seconds": seconds}

@@ -12,7 +12,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from sweep.analysis.fisher import CLOSED_FORM_TOLERANCE, Floats, marginalised, triangle
-from sweep.errors import InputError, suggestion
+from sweep.analysis.selection import matching
+from sweep.errors import InputError
 from sweep.study.tables import numbers_in, read_table
 
 _HALF_THE_DIGITS = 1e-7
@@ -33,13 +34,10 @@ def labelled_factor(
 
 
 def positions_of(wanted: Sequence[str], known: Sequence[str], kind: str) -> list[int]:
-    for name in wanted:
-        if name not in known:
-            hint = suggestion(name, known) or f" There are {', '.join(known)}."
-            raise InputError(f"There is no {kind} {name!r}.{hint}")
+    """Of names or patterns."""
     if not wanted:
         raise InputError(f"Name at least one {kind}.")
-    return [known.index(name) for name in dict.fromkeys(wanted)]
+    return [known.index(name) for name in matching(wanted, known, kind)]
 
 
 def labels(data: xr.DataArray | xr.Dataset, coordinate: str = "unknown") -> list[str]:
@@ -64,15 +62,11 @@ def pooled_factor(
         stored = stored.isel(experiment=positions_of(experiments, labels(stored, "experiment"), "experiment"))
     if observables is not None:
         owners = labels(stored, "observable")
-        positions_of(observables, list(dict.fromkeys(owners)), "measured observable")
-        stored = stored.isel(component=np.flatnonzero(np.isin(owners, observables)))
+        wanted = matching(observables, list(dict.fromkeys(owners)), "measured observable")
+        stored = stored.isel(component=np.flatnonzero(np.isin(owners, wanted)))
     grid = [str(dim) for dim in stored.dims if dim not in ("sample", "experiment", "component", "unknown")]
-    for dimension in pool:
-        if dimension not in grid:
-            raise InputError(f"The cube has no grid dimension {dimension!r}.{suggestion(dimension, grid)}")
-
     nuisance = stored["nuisance"].values.astype(bool)
-    pooled = [*dict.fromkeys(pool), "experiment", "component", "unknown"]
+    pooled = [*matching(pool, grid, "grid dimension"), "experiment", "component", "unknown"]
     factor = xr.apply_ufunc(
         _pooled,
         stored.reset_coords(drop=True).chunk(dict.fromkeys(pooled, -1)) if stored.chunks else stored,

@@ -35,7 +35,7 @@ def whitened_jointly(mean_slopes: Floats, covariance: Floats, covariance_slopes:
 
 def triangle(factor: Floats, height: int | None = None) -> Floats:
     """An upper triangle with the same F, square unless a smaller height is enough."""
-    upper = np.linalg.qr(factor, mode="r") if factor.shape[-2] else factor
+    upper = np.asarray(np.linalg.qr(factor, mode="r"))
     missing = (factor.shape[-1] if height is None else height) - upper.shape[-2]
     return np.pad(upper, [(0, 0)] * (upper.ndim - 2) + [(0, missing), (0, 0)]) if missing else upper
 

@@ -36,7 +36,7 @@ def identifiability(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0
         elif not sensitive[i]:
             reasons.append("the data hardly depend on it")
         else:
-            rivals = members + [other for other in np.flatnonzero(sensitive & ~kept) if other != i]
+            rivals = members + [other for other in np.flatnonzero(sensitive & ~kept).tolist() if other != i]
             partners, sine = tradeoffs.partners(matrix, i, rivals, delta, tolerance)
             coefficients = {names[partner]: power for partner, power in partners.items()}
             reasons.append(tradeoffs.in_words(name, coefficients, sine, tolerance))
@@ -78,7 +78,7 @@ def identifiability_over_prior(factor: xr.DataArray, delta: float = 0.05, zeta: 
     thresholds, tolerance = Thresholds(delta, zeta), factor.attrs["tolerance"]
 
     def verdicts(factors: Floats) -> tuple[NDArray, ...]:
-        failed = ~np.isfinite(factors).all(axis=(-2, -1))
+        failed = np.asarray(~np.isfinite(factors).all(axis=(-2, -1)))
         return failed, *_verdicts(np.where(failed[..., None, None], 0.0, factors), thresholds, tolerance)
 
     found = xr.apply_ufunc(

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweep.analysis.counting import Thresholds
-from sweep.analysis.factors import labels, positions_of
+from sweep.analysis.factors import labels, log_samples, positions_of
 from sweep.analysis.fisher import Floats, correlation_with_others, fisher_matrix, unit_columns
 from sweep.errors import InputError
 
@@ -19,19 +20,33 @@ def redundancy(factor: xr.DataArray, a: Sequence[str], b: Sequence[str]) -> xr.D
     An exact trade-off has correlation 1 and infinite information. If the data are insensitive to a whole
     group there are no correlations, and the information is NaN.
     """
-    if shared := set(a) & set(b):
-        raise InputError(f"{min(shared)} is in both groups.")
+    groups = [positions_of(group, labels(factor), "unknown") for group in (a, b)]
+    if shared := set(groups[0]) & set(groups[1]):
+        raise InputError(f"{labels(factor)[min(shared)]} is in both groups.")
     tolerance = factor.attrs["tolerance"]
     columns = unit_columns(single(factor), tolerance)
-    bases = [
-        _basis(columns[:, positions_of(group, labels(factor), "unknown")], tolerance) for group in (a, b)
-    ]
+    bases = [_basis(columns[:, group], tolerance) for group in groups]
     sines = _sines(bases[0], bases[1], tolerance)
     with np.errstate(divide="ignore"):
         information = 0.0 - np.log(sines).sum() if len(sines) else np.nan
     return xr.Dataset(
         {"correlation": ("pair", np.sqrt(1 - sines**2)), "information": ((), information, {"units": "nats"})}
     )
+
+
+def redundancy_by_neighbours(
+    samples: pd.DataFrame, weights: Floats, a: Sequence[str], b: Sequence[str], *, logarithms: bool = False
+) -> xr.Dataset:
+    """I(A;B) of posterior samples, averaged over the other parameters, for a posterior of any shape."""
+    from sweep.analysis.information import mutual_information
+
+    # Thinning leaves equal weights, and a repeated draw would be its own nearest neighbour.
+    kept = np.random.default_rng(0).random(len(weights)) < weights / weights.max()
+    draws = samples[kept].drop_duplicates()
+    x, y = (
+        draws[list(group)].to_numpy() if logarithms else log_samples(draws[list(group)]) for group in (a, b)
+    )
+    return mutual_information(x, y).assign(correlation=("pair", []))
 
 
 def single(factor: xr.DataArray) -> Floats:

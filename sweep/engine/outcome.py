@@ -20,6 +20,7 @@ class Status(IntEnum):
     NO_ALGEBRAIC_SOLUTION = 7
     INVALID_PROTOCOL = 8
     EXCEPTION = 9
+    NO_NOISE = 10
 
 
 REMEDIES = {
@@ -31,6 +32,7 @@ REMEDIES = {
     Status.NO_ALGEBRAIC_SOLUTION: "the algebraic rules have no solution near the initial values",
     Status.INVALID_PROTOCOL: "an input's edges are negative or out of order at these values",
     Status.EXCEPTION: "the Python model raised an exception",
+    Status.NO_NOISE: "a measured value has no noise, or no logarithm; give its noise an sd above 0",
 }
 
 

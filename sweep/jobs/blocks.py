@@ -13,12 +13,12 @@ FEWEST_PYTHON_BLOCKS = 64
 MOST_PYTHON_ROWS = 2**12
 
 
-def seconds_per_row(study: Study) -> float | None:
+def seconds_per_row(study: Study, unknowns: int = 0) -> float | None:
     """A rough guess at the time of one run of every experiment, fitted to models of 3 to 174 states."""
     if isinstance(study.model, PythonModel):
         return None
     runs = sum(2 if experiment.equilibrate else 1 for experiment in study.experiments.values())
-    return runs * max(4e-6, 0.4e-6 * len(study.model.derivatives) ** 1.35)
+    return runs * (1 + 2 * unknowns) * max(4e-6, 0.4e-6 * len(study.model.derivatives) ** 1.35)
 
 
 def rows_per_block(rows: int, bytes_per_row: int, seconds: float | None) -> int:

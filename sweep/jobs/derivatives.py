@@ -37,9 +37,14 @@ class SimulationWithDerivatives(Simulation):
         options = {"unknowns": study.unknowns, "observables": formulas, "keep_trajectories": True}
         keep_trajectories = "trajectories" in keep
         super().__init__(
-            study, varied, fixed, keep_trajectories=keep_trajectories, apart=apart, device=device, options=options
+            study,
+            varied,
+            fixed,
+            keep_trajectories=keep_trajectories,
+            apart=apart,
+            device=device,
+            options=options,
         )
-        self.unknowns = study.unknowns
         self._at_nominal = make_simulator(study, varied, fixed, device, observables=formulas)
         self._nominal_row = np.array([[study.space.nominal.get(name, np.nan) for name in varied]])
         times = sum(len(experiment.output_times) for experiment in study.experiments.values())
@@ -87,13 +92,19 @@ class SimulationWithDerivatives(Simulation):
         if self._whitener:
             variables["fisher_factor"] = self._whitener.variable(runs, block, len(self.unknowns))
         if self._keeps_sensitivities:
-            curves = {"time": len(self.times), "readout": len(self.study.readouts), "unknown": len(self.unknowns)}
+            curves = {
+                "time": len(self.times),
+                "readout": len(self.study.readouts),
+                "unknown": len(self.unknowns),
+            }
             meaning = {"long_name": "derivative by the unknown's logarithm"}
             variables["sensitivities"] = Variable(runs | curves, block, attributes=meaning)
         return variables
 
     def run(self, values: Sequence[NDArray[np.float64]], keys: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
-        parts = [slice(start, start + self._rows_at_once) for start in range(0, len(keys), self._rows_at_once)]
+        parts = [
+            slice(start, start + self._rows_at_once) for start in range(0, len(keys), self._rows_at_once)
+        ]
         results = [Simulation.run(self, [table[part] for table in values], keys[part]) for part in parts]
         return {name: np.concatenate([arrays[name] for arrays in results]) for name in results[0]}
 
@@ -103,12 +114,16 @@ class SimulationWithDerivatives(Simulation):
             factors = []
             for name, experiment in self.study.experiments.items():
                 outcome, taken = outcomes[name], self._whitener.taken(experiment)
-                rows, status = self._whitener.rows(outcome, self._nominal.get(name, outcome), experiment, taken)
+                rows, status = self._whitener.rows(
+                    outcome, self._nominal.get(name, outcome), experiment, taken
+                )
                 factors.append(self._whitener.stacked(rows, status))
                 outcomes[name] = _with_status(outcome, status)
             arrays["fisher_factor"] = np.stack(factors, axis=1)
         if self._keeps_sensitivities:
-            arrays["sensitivities"] = np.stack([self._curves(name, outcomes[name]) for name in self.study.experiments], 1)
+            arrays["sensitivities"] = np.stack(
+                [self._curves(name, outcomes[name]) for name in self.study.experiments], 1
+            )
         return super().laid_out(outcomes) | arrays
 
     def _curves(self, experiment: str, outcome: Outcome) -> NDArray[np.float64]:

@@ -1,7 +1,6 @@
 """Sensitivities by central differences, for Python models, which have no equations to differentiate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,5 +57,4 @@ class DifferencingSimulator:
         # From the centre, so that an output that does not move has a slope of exactly 0.
         changes = (curves[:, 1:] - curves[:, :1]).reshape(len(status), -1, len(_OFFSETS), *curves.shape[2:])
         slopes = np.einsum("rusto,s->rtou", changes, _WEIGHTS / self._step)
-        centre = {"trajectories": curves[:, 0], "features": features, "retried": outcome.retried[::group]}
-        return replace(outcome, **centre, status=status, sensitivities=slopes)
+        return Outcome(curves[:, 0], features, status, outcome.retried[::group], slopes)

@@ -48,7 +48,9 @@ class Unknowns:
                 )
 
     def describe(self) -> str:
-        counted, nuisances = (", ".join(np.array(self.names)[mask]) for mask in (~self.nuisance, self.nuisance))
+        counted, nuisances = (
+            ", ".join(np.array(self.names)[mask]) for mask in (~self.nuisance, self.nuisance)
+        )
         return f"Unknowns: {counted}" + (f"\nNuisances: {nuisances}" if nuisances else "")
 
     @property
@@ -113,7 +115,8 @@ class Whitener:
             block,
             attributes={
                 "long_name": "R with F = R'R, by the unknowns' logarithms",
-                "tolerance": self.tolerance},
+                "tolerance": self.tolerance,
+            },
         )
 
     def taken(self, experiment: Experiment) -> NDArray[np.bool_]:
@@ -176,7 +179,8 @@ class Whitener:
         """(..., component, unknown), as a cube stores it."""
         heights = self.heights(rows[0].shape[-1])
         factor = np.concatenate(
-            [triangle(each, height) for each, height in zip(rows, heights, strict=True)], -2)
+            [triangle(each, height) for each, height in zip(rows, heights, strict=True)], -2
+        )
         factor[status != Status.OK] = np.nan
         return factor
 

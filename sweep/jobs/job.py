@@ -75,6 +75,10 @@ class Job(ABC):
     def describe(self) -> str:
         """What is about to be done, for the user."""
 
+    def conclusion(self, results: Results) -> str:
+        """What the user should know as soon as the job is done."""
+        return ""
+
     @abstractmethod
     def compile(self) -> None:
         """Do once what every block would otherwise do on first use."""

@@ -12,6 +12,7 @@ from sweep.cube.layout import INTERNAL, Coordinate, Variable
 from sweep.engine import Outcome, Simulator, Status
 from sweep.engine.python_simulator import PythonSimulator, find_outputs
 from sweep.errors import InputError
+from sweep.jobs.differences import DifferencingSimulator
 from sweep.model.python import PythonModel
 from sweep.study.noun import location
 from sweep.study.study import Study
@@ -29,11 +30,14 @@ RESERVED = (
 )
 _USABLE_NAME = re.compile(r"(?!__|[. ])[^/\\:*?\"<>|\x00-\x1f]{1,100}(?<![. ])")  # as a folder, on any system
 
-_STATUS_FLAGS = {
-    "flag_values": [int(status) for status in Status],
-    "flag_meanings": " ".join(status.name.lower() for status in Status),
-}
-_RETRIED_FLAGS = {"flag_values": [0, 1], "flag_meanings": "not_retried retried"}
+
+def flags(meanings: Mapping[int, str]) -> dict[str, Any]:
+    """The CF attributes of a variable of codes."""
+    return {"flag_values": list(meanings), "flag_meanings": " ".join(meanings.values())}
+
+
+STATUS_FLAGS = flags({int(status): status.name.lower() for status in Status})
+_RETRIED_FLAGS = flags({0: "not_retried", 1: "retried"})
 
 
 def with_outputs(study: Study) -> Study:
@@ -55,12 +59,12 @@ def with_outputs(study: Study) -> Study:
 
 def make_simulator(
     study: Study, varied: Sequence[str], fixed: Mapping[str, float], device: str = "cpu", **options: Any
-) -> Simulator | PythonSimulator:
+) -> Simulator | PythonSimulator | DifferencingSimulator:
     """The simulator for either kind of model. `options` replace the study's own settings."""
     settings: dict[str, Any] = {
         "varied": tuple(varied),
         "fixed": dict(fixed),
-        "observables": study.formulas([*varied, *fixed]),
+        "observables": options.get("observables") or study.formulas([*varied, *fixed]),
         "features": study.features,
         "experiments": study.experiments,
         "seed": study.seed,
@@ -70,6 +74,10 @@ def make_simulator(
         return Simulator(study.model, **{"solver": study.solver, "device": device} | settings | options)
     if device != "cpu":
         raise InputError(f"A Python model runs as it is written; leave out --device {device}.")
+    if unknowns := options.pop("unknowns", ()):
+        return DifferencingSimulator(
+            study.model, unknowns=unknowns, rtol=study.solver.rtol, **settings | options
+        )
     return PythonSimulator(study.model, **settings | options)
 
 
@@ -85,22 +93,26 @@ class Simulation:
         keep_trajectories: bool = True,
         apart: bool = False,
         device: str = "cpu",
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         """With `apart`, each experiment gets values of its own. Otherwise they share equilibrations."""
         self.study = study
         self.observables = tuple(study.readouts) if keep_trajectories else ()
         groups = [{name: one} for name, one in study.experiments.items()] if apart else [study.experiments]
+        options = {"keep_trajectories": keep_trajectories, **(options or {})}
+        self.unknowns: tuple[str, ...] = options.get("unknowns", ())
         self._simulators = [
-            make_simulator(
-                study, varied, fixed, device, experiments=group, keep_trajectories=keep_trajectories
-            )
-            for group in groups
+            make_simulator(study, varied, fixed, device, experiments=group, **options) for group in groups
         ]
         own_times = {name: experiment.output_times for name, experiment in study.experiments.items()}
         self.times = np.unique(np.concatenate(list(own_times.values())))
         self._time_places = {name: np.searchsorted(self.times, times) for name, times in own_times.items()}
         self._measured = {name: set(study.measured(name)) for name in study.experiments}
         check_names({"observables": self.observables, "features": tuple(study.features)})
+
+    def describe(self) -> str:
+        """Lines to add to a job's description."""
+        return ""
 
     def compile(self) -> None:
         for simulator in self._simulators:
@@ -126,7 +138,7 @@ class Simulation:
         for name, feature in self.study.features.items():
             variables[name] = Variable(runs, block, attributes=feature.as_table())
         variables["retried"] = Variable(runs, block, "uint8", attributes=_RETRIED_FLAGS)
-        variables["status"] = Variable(runs, block, "uint8", attributes=_STATUS_FLAGS)
+        variables["status"] = Variable(runs, block, "uint8", attributes=STATUS_FLAGS)
         return variables
 
     def _share_measured(self, observable: str) -> float:
@@ -138,8 +150,11 @@ class Simulation:
         outcomes: dict[str, Outcome] = {}
         for simulator, table in zip(self._simulators, values, strict=True):
             outcomes.update(simulator.run(table, keys))
+        return self.laid_out(outcomes)
+
+    def laid_out(self, outcomes: Mapping[str, Outcome]) -> dict[str, NDArray[Any]]:
         ordered = [outcomes[name] for name in self.study.experiments]
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             name: self._trajectories(index, name, outcomes) for index, name in enumerate(self.observables)
         }
         for index, name in enumerate(self.study.features):

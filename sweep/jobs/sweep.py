@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from sweep.cube.layout import Coordinate, Layout, Region, Tiling, Variable
 from sweep.errors import InputError
 from sweep.jobs.blocks import rows_per_block, seconds_per_row
+from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.job import Job, Piece, Results, Stage
 from sweep.jobs.rows import DrawnRows, Rows, label, nominal_row, table_rows
 from sweep.jobs.simulation import RESERVED, Simulation, check_names
@@ -21,7 +22,7 @@ from sweep.study.samplers import MOST_SAMPLES
 from sweep.study.study import Study
 
 Method = Literal["lhs", "sobol", "random"]
-Kept = Literal["trajectories"]
+Kept = Literal["trajectories", "fisher", "sensitivities"]
 
 MOST_BLOCKS = 2**20
 MOST_BYTES_PER_ROW = 2**31
@@ -30,7 +31,7 @@ MOST_BYTES_PER_ROW = 2**31
 class Sweep(Noun):
     samples: Count | None = None  # None is one run at the nominal values
     method: Annotated[Method, BeforeValidator(lambda method: one_of(method, get_args(Method)))] = "lhs"
-    from_: File | None = Field(None, alias="from")  # a table of rows to run, in place of samples
+    from_: File | None = Field(default=None, alias="from")  # a table of rows to run, in place of samples
     keep: tuple[Annotated[Kept, BeforeValidator(lambda kept: one_of(kept, get_args(Kept)))], ...] = (
         "trajectories",
     )
@@ -62,13 +63,11 @@ class SweepJob(Job):
             for name, prior in space.priors.items()
             if name not in self.rows.names and (prior.value is not None or name not in study.model.nominal)
         }
-        self.simulation = Simulation(
-            study,
-            [*self.rows.names, *space.grids],
-            {**space.fixed, **unvaried},
-            keep_trajectories="trajectories" in self.table.keep,
-            apart=self._apart,
-            device=device,
+        given, keep = ([*self.rows.names, *space.grids], {**space.fixed, **unvaried}), self.table.keep
+        self.simulation = (
+            SimulationWithDerivatives(study, *given, keep=keep, apart=self._apart, device=device)
+            if set(keep) - {"trajectories"}
+            else Simulation(study, *given, keep_trajectories=bool(keep), apart=self._apart, device=device)
         )
         taken = {*RESERVED, *self.simulation.observables, *study.features}
         self.grids = {
@@ -101,7 +100,9 @@ class SweepJob(Job):
             raise InputError(
                 f"One sample would take {row_bytes / 1e9:.1f} GB. Keep fewer observables or times."
             )
-        rows = rows_per_block(math.prod(shape), row_bytes, seconds_per_row(self.study))
+        rows = rows_per_block(
+            math.prod(shape), row_bytes, seconds_per_row(self.study, len(self.simulation.unknowns))
+        )
         tiling = Tiling.of_at_most(rows, shape)
         if math.prod(tiling.counts) > MOST_BLOCKS:
             raise InputError(
@@ -125,7 +126,7 @@ class SweepJob(Job):
         else:
             method = self.table.from_.name if self.table.from_ else self.table.method
             source = f"varying {', '.join(self.rows.names) or 'no parameter'} ({method})"
-        return f"Sweep of {self.study.model.name}: {shape or 'one run'}, {source}"
+        return f"Sweep of {self.study.model.name}: {shape or 'one run'}, {source}{self.simulation.describe()}"
 
     def compile(self) -> None:
         self.simulation.compile()
@@ -143,7 +144,7 @@ class SweepJob(Job):
 
     @cached_property
     def stages(self) -> list[Stage]:
-        seconds = seconds_per_row(self.study)
+        seconds = seconds_per_row(self.study, len(self.simulation.unknowns))
         block_seconds = seconds and seconds * math.prod(self.tiling.block)
         return [Stage("sweep", len(self.tiling), self._block, marker="status", seconds=block_seconds)]
 
@@ -169,7 +170,7 @@ class SweepJob(Job):
         places = np.mgrid[region].reshape(len(region), -1)
         points = [grid[place] for grid, place in zip(self.grids.values(), places[1:], strict=True)]
         values = np.vstack([drawn[:, places[0] - region[0].start], *points])
-        return values, np.ravel_multi_index(tuple(places), self.tiling.shape)
+        return values, np.asarray(np.ravel_multi_index(tuple(places), self.tiling.shape))
 
     def _by_experiment(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         if not self._apart:

@@ -14,6 +14,7 @@ from sweep.errors import InputError
 
 KEPT, LOST = "#0072b2", "#b8b8b8"
 MOST_CURVES = 8
+_CURVE_DIMENSIONS = ("experiment", "readout", "time", "unknown")
 
 
 def plot_dendrogram(tree: xr.Dataset, identifiable: xr.DataArray | None = None) -> Figure:
@@ -82,15 +83,18 @@ def plot_identifiable_shares(shares: xr.Dataset) -> Figure:
 
 
 def plot_sensitivities(sensitivities: xr.DataArray, unknowns: Sequence[str] | None = None) -> Figure:
-    """One run's (experiment, time, observable, unknown) curves. By default the largest are coloured."""
-    curves = sensitivities.transpose("experiment", "observable", "time", "unknown").load()
+    """One run's (experiment, time, readout, unknown) curves. By default the largest are coloured."""
+    others = [str(dim) for dim in sensitivities.dims if dim not in _CURVE_DIMENSIONS]
+    if several := [dim for dim in others if sensitivities.sizes[dim] > 1]:
+        raise InputError(f"The curves are those of one run. Select one along {', '.join(several)}.")
+    curves = sensitivities.squeeze(others).transpose(*_CURVE_DIMENSIONS).load()
     sizes = abs(curves).max("time")
-    strength = (sizes / sizes.max("unknown")).sum(["experiment", "observable"])
+    strength = (sizes / sizes.max("unknown")).sum(["experiment", "readout"])
     shown = list(unknowns or labels(strength.sortby(-strength))[:MOST_CURVES])
     colours = dict(
         zip(shown, colormaps["tab10"](np.resize([0, 1, 2, 3, 4, 5, 6, 8, 9], len(shown))), strict=True)
     )
-    rows, columns = curves.sizes["observable"], curves.sizes["experiment"]
+    rows, columns = curves.sizes["readout"], curves.sizes["experiment"]
     figure = Figure(figsize=(1.8 + 4 * columns, 0.8 + 1.7 * rows), layout="constrained")
     panels = figure.subplots(rows, columns, sharex="col", squeeze=False)
     lines = {}
@@ -101,7 +105,7 @@ def plot_sensitivities(sensitivities: xr.DataArray, unknowns: Sequence[str] | No
         axes.plot(times, measured.values, color="0.85", linewidth=0.7)
         for name, colour in colours.items():
             (lines[name],) = axes.plot(times, measured.sel(unknown=name), color=colour, **style)
-    for axes, name in zip(panels[:, 0], labels(curves, "observable"), strict=True):
+    for axes, name in zip(panels[:, 0], labels(curves, "readout"), strict=True):
         axes.set_ylabel(name, parse_math=False)
     for top, bottom, name in zip(panels[0], panels[-1], labels(curves, "experiment"), strict=True):
         top.set_title(name, parse_math=False)

@@ -72,7 +72,14 @@ class Study(Noun):
             _check_names(self.unknown, space.nominal, ("unknown",), "parameter")
             nuisances = [name for name, prior in space.priors.items() if prior.nuisance]
             return tuple(dict.fromkeys([*self.unknown, *nuisances]))
-        known = {*space.fixed, *space.grids, *self.input_targets}
+        # An input's target is known only if no experiment leaves it at its own value or a multiple of that.
+        controlled = set.intersection(
+            *(
+                {*experiment.set, *(name for name, given in experiment.inputs.items() if not given.relative)}
+                for experiment in self.experiments.values()
+            )
+        )
+        known = {*space.fixed, *space.grids, *controlled}
         constants = [name for name in positive_constants(self.model) if name not in known]
         return tuple(dict.fromkeys([*constants, *space.priors]))
 
@@ -87,7 +94,7 @@ class Study(Noun):
         set_names = [name for experiment in self.experiments.values() for name in experiment.set]
         names = [*given, *set_names]
         formulas = {
-            name: self._parse(observable.formula, names, ("observables", name))
+            name: self.parse(observable.formula, names, ("observables", name))
             for name, observable in self.readouts.items()
         }
         for name, feature in self.features.items():
@@ -95,12 +102,10 @@ class Study(Noun):
         for name in self.experiments:
             _check_names(self.measured(name), formulas, ("experiments", name, "measure"), "observable")
         _check_names(self.unknown or (), [*self.model.nominal, *names], ("unknown",), "parameter")
-        self._refuse_unused(
-            names, {*names_in(formulas.values()), *self._names_in_noise_and_inputs(names)}, source
-        )
+        self._refuse_unused(names, source)
         return formulas
 
-    def _parse(self, text: str, names: Iterable[str], where: tuple[str, ...]) -> Expr:
+    def parse(self, text: str, names: Iterable[str], where: tuple[str, ...]) -> Expr:
         model = self.model
         try:
             if isinstance(model, Model):
@@ -109,34 +114,39 @@ class Study(Noun):
         except InputError as error:
             raise InputError(f"{location(*where)}: {error}") from None
 
-    def _names_in_noise_and_inputs(self, names: list[str]) -> Iterable[str]:
+    def _names_in_use(self, names: list[str]) -> Iterable[str]:
         for name, observable in self.readouts.items():
+            yield from names_in([self.parse(observable.formula, names, ("observables", name))])
             for key, size in observable.noise or ():
                 if isinstance(size, str):
                     where = ("observables", name, "noise", key)
-                    yield from names_in([self._parse(size, [*names, "maximum"], where)])
+                    yield from names_in([self.parse(size, [*names, "maximum"], where)])
         for name, experiment in self.experiments.items():
             for target, stimulus in experiment.inputs.items():
                 yield from (value for value in stimulus.values if isinstance(value, str))
                 if stimulus.formula is not None:
                     path = ("experiments", name, "inputs", target, "formula")
-                    yield from names_in([self._parse(stimulus.formula, names, path)])
+                    yield from names_in([self.parse(stimulus.formula, names, path)])
 
-    def _refuse_unused(self, names: Iterable[str], used: Collection[str], source: str) -> None:
-        """A new name that nothing uses is a misspelling, and sweeping it would change nothing."""
+    def unused(self, given: Iterable[str]) -> list[str]:
+        """Of the given names and those that experiments set, the new ones that nothing refers to."""
         model = self.model
         if not isinstance(model, Model) and (model.takes_keywords or "parameters" in model.arguments):
-            return
-        own = {*model.nominal, *model.parameters}
-        for name in names:
-            if name not in own and name not in used:
-                setters = [key for key, experiment in self.experiments.items() if name in experiment.set]
-                where = location("parameters", name) if name in self.parameters else source
-                where = location("experiments", setters[0], "set", name) if setters else where
-                raise InputError(
-                    f"{where}: the model has no {name!r}, and no observable or input uses it."
-                    + suggestion(name, own)
-                )
+            return []
+        names = [*given, *(name for experiment in self.experiments.values() for name in experiment.set)]
+        used = {*model.nominal, *model.parameters, *self._names_in_use(names)}
+        return [name for name in names if name not in used]
+
+    def _refuse_unused(self, names: Iterable[str], source: str) -> None:
+        """A new name that nothing uses is a misspelling, and sweeping it would change nothing."""
+        for name in self.unused(names):
+            setters = [key for key, experiment in self.experiments.items() if name in experiment.set]
+            where = location("parameters", name) if name in self.parameters else source
+            where = location("experiments", setters[0], "set", name) if setters else where
+            raise InputError(
+                f"{where}: the model has no {name!r}, and no observable or input uses it."
+                + suggestion(name, {*self.model.nominal, *self.model.parameters})
+            )
 
 
 def _check_names(names: Iterable[str], valid: Collection[str], where: tuple[str, ...], kind: str) -> None:

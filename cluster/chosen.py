@@ -1,0 +1,93 @@
+"""A search's chosen experiments as files: a study that runs as it is, or a schedule for the bench."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+import xarray as xr
+
+from cluster.records import restore_job
+from designs.protocols import Protocols
+from designs.schedules import schedule
+from designs.search import SearchJob
+from designs.search_cube import chosen_names
+from sweep.cube import StoredCube, open_cube
+from sweep.cube.storage import Address
+from sweep.errors import InputError
+from sweep.model.python import PythonModel
+from sweep.study.experiments import Experiment
+from sweep.study.study import Study
+
+_STUDY_HEADER = "# The experiments that a search chose, with those that were done already.\n"
+
+
+def open_search(cube: Address) -> xr.Dataset:
+    results = open_cube(cube)
+    if results.attrs["job"] != SearchJob.kind:
+        raise InputError(f"Only a [search] chooses experiments, and {cube} holds a [{results.attrs['job']}].")
+    return results
+
+
+def chosen_experiments(cube: Address, *, trust_code: bool = False) -> tuple[SearchJob, dict[str, Experiment]]:
+    """A search's job, and the experiments that it chose, in order."""
+    results = open_search(cube)
+    job = restore_job(StoredCube(cube), trust_code=trust_code)
+    assert isinstance(job, SearchJob)
+    rows = results["chosen"].values
+    protocols = Protocols(**{name: results[name][rows].values for name in Protocols.__annotations__})
+    return job, dict(zip(chosen_names(job), job.space.experiments(protocols), strict=True))
+
+
+def export(
+    cube: Address, output: str | PathLike[str], *, overwrite: bool = False, trust_code: bool = False
+) -> list[Path]:
+    """Write a study (.toml) with its model beside it, or a schedule (.csv). Returns the files."""
+    path = Path(output)
+    if path.suffix.lower() not in (".toml", ".csv"):
+        raise InputError(f"Export writes a study (.toml) or a schedule (.csv), not {path.name}.")
+    job, chosen = chosen_experiments(cube, trust_code=trust_code)
+    if path.suffix.lower() == ".toml":
+        texts = _study_files(job, chosen, path)
+    else:
+        table = schedule(chosen, job.study.space.nominal).map(_as_text_in_spreadsheets)
+        texts = {path: table.to_csv(index=False, lineterminator="\n")}
+    try:
+        for file, text in texts.items():
+            if not overwrite and file.exists() and file.read_bytes() != text.encode():
+                raise InputError(f"{file} exists. Name another file, or replace it with --overwrite.")
+        for file, text in texts.items():
+            file.write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return list(texts)
+
+
+def _as_text_in_spreadsheets(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> dict[Path, str]:
+    study, model = job.study, job.study.model
+    is_python = isinstance(model, PythonModel)
+    suffix = ".py" if is_python else ".xml" if model.text.lstrip().startswith("<") else ".ant"
+    model_path = path.with_name(f"{path.stem}_model{suffix}")
+    experiments = job.laboratory.done | chosen
+    parameters = _parameters(study, experiments)
+    exported = study.replace(experiments=experiments, parameters=parameters, unknown=None)
+    unknowns = [name for name in job.laboratory.unknowns.names if name in exported.space.nominal]
+    # The chosen experiments may drive other inputs, which would change what is unknown by default.
+    exported = exported if list(exported.unknowns) == unknowns else exported.replace(unknown=unknowns)
+    document = exported.model_dump(by_alias=True, exclude_defaults=True, exclude_none=True) | {
+        "model": f"{model_path.name}:{model.name}" if is_python else model_path.name,
+        "sweep": {"keep": ["trajectories", "fisher"]},
+    }
+    return {path: _STUDY_HEADER + tomli_w.dumps(document), model_path: model.text}
+
+
+def _parameters(study: Study, experiments: dict[str, Experiment]) -> dict[str, Any]:
+    """As the search used them: a grid at its nominal value, and no new name that only a template needed."""
+    space = study.space
+    entries = {**study.parameters, **{name: space.nominal[name] for name in space.grids}}
+    unused = study.replace(experiments=experiments).unused(space.names)
+    return {name: entry for name, entry in entries.items() if name not in unused}

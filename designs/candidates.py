@@ -1,0 +1,173 @@
+"""The Fisher factors of a search's experiments, at given values of the parameters."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from designs.protocols import Protocols, ProtocolSpace
+from designs.stimuli import SHAPES
+from sweep.analysis.fisher import Floats, fisher_matrix, marginalised, triangle
+from sweep.engine.outcome import Outcome, Status
+from sweep.jobs.fisher import Unknowns, Whitener
+from sweep.jobs.simulation import make_simulator
+from sweep.model.python import PythonModel
+from sweep.study.experiments import Experiment
+from sweep.study.priors import Prior
+from sweep.study.samplers import unit_rows
+from sweep.study.study import Study
+
+FOLD_WITHOUT_A_PRIOR = 2.0
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Some experiments at some draws. A failed run teaches nothing, so its rows are 0."""
+
+    rows: list[Floats]  # for each readout, (draw, experiment, datum, unknown)
+    status: NDArray[np.uint8]  # (draw, experiment)
+
+
+class Laboratory:
+    """Carries out done experiments and candidates on the model. All of them share one compiled form of it."""
+
+    def __init__(self, study: Study, space: ProtocolSpace, unknowns: Unknowns, device: str) -> None:
+        self._study, self._space, self.unknowns, self._device = study, space, unknowns, device
+        self.done = {name: experiment for name, experiment in study.experiments.items() if experiment.done}
+        parameters = study.space
+        self.whitener = Whitener(study, parameters.names, [*self.done, *space.templates])
+        self._drawn = tuple(dict.fromkeys([*unknowns.names, *parameters.priors]))
+        self.nominal = np.array([[parameters.nominal[name] for name in self._drawn]])
+        self._fixed = {name: parameters.nominal[name] for name in parameters.names if name not in self._drawn}
+        self._reads_inputs = isinstance(study.model, PythonModel)  # as numbers, from the experiment itself
+        edges = range(0 if self._reads_inputs else len(space.inputs) * space.most_edges)
+        self._edge_names = [f"_edge_{edge}_{part}" for part in ("time", "value") for edge in edges]
+        self._simulators: dict[Hashable, Any] = {}
+
+        shared = ~unknowns.per_experiment
+        self._nuisance_first = np.argsort(~unknowns.nuisance[shared], kind="stable")
+        self.prior_precision = np.diag(unknowns.precision[shared][self._nuisance_first])
+        self.shared_nuisances = int(unknowns.nuisance[shared].sum())
+
+    @property
+    def has_prior(self) -> bool:
+        return any(not prior.nuisance for prior in self._study.space.priors.values())
+
+    def draws(self, seed: int, count: int) -> Floats:
+        """(draw, parameter), from the prior. If only nuisances have one, unknowns lie around their values."""
+        priors, values = dict(self._study.space.priors), np.repeat(self.nominal, count, axis=0)
+        points = unit_rows("lhs", seed, count, len(self._drawn), range(count))
+        spread = Prior(dist="loguniform", fold=FOLD_WITHOUT_A_PRIOR).around(1.0)
+        for column, name in enumerate(self._drawn):
+            if name in priors:
+                values[:, column] = priors[name].quantile(points[column])
+            elif not self.has_prior:
+                values[:, column] *= spread.quantile(points[column])
+        return values
+
+    def of_done(self, draws: Floats) -> Factors:
+        return self._one_by_one(list(self.done.values()), draws)
+
+    def of_candidates(self, protocols: Protocols, draws: Floats) -> Factors:
+        if self._reads_inputs:
+            return self._one_by_one(self._space.experiments(protocols), draws)
+        factors = self._empty(len(draws), len(protocols))
+        forms = np.c_[protocols.template, protocols.stimulus_shape == SHAPES.index("ramps")]
+        _, firsts, kinds = np.unique(forms, axis=0, return_index=True, return_inverse=True)
+        readouts = np.isin(self._space.readouts, self.whitener.readouts)
+        for kind, first in enumerate(firsts):
+            places = np.flatnonzero(kinds == kind)
+            alike, experiment = protocols[places], self._with_named_edges(protocols[first])
+            sampled = alike.sampled[:, np.isin(self._space.times, experiment.output_times)]
+            taken = sampled[:, :, None] & alike.measured[:, None, readouts]
+            edges = np.hstack([_padded(alike.edge_time), _padded(alike.edge_value)])
+            self._fill(factors, places.tolist(), experiment, draws, edges, taken)
+        return factors
+
+    def _one_by_one(self, experiments: list[Experiment], draws: Floats) -> Factors:
+        factors, no_edges = self._empty(len(draws), len(experiments)), np.zeros((1, len(self._edge_names)))
+        for place, experiment in enumerate(experiments):
+            self._fill(factors, [place], experiment, draws, no_edges, self.whitener.taken(experiment))
+        return factors
+
+    def _with_named_edges(self, protocol: Protocols) -> Experiment:
+        pairs = np.reshape(self._edge_names, (2, *protocol.edge_time.shape)).transpose(1, 2, 0)
+        return self._space.from_template(int(protocol.template), protocol.stimulus_shape, pairs.tolist())
+
+    def _empty(self, draws: int, experiments: int) -> Factors:
+        size = len(self.unknowns.names)
+        rows = [np.zeros((draws, experiments, count, size)) for count in self.whitener.row_counts]
+        return Factors(rows, np.zeros((draws, experiments), np.uint8))
+
+    def _fill(
+        self,
+        into: Factors,
+        places: list[int],
+        experiment: Experiment,
+        draws: Floats,
+        edges: Floats,
+        taken: NDArray,
+    ) -> None:
+        outcome = self._run(experiment, draws, edges, self.unknowns.names)
+        needs_nominal = self.whitener.uses_maximum and not np.array_equal(draws, self.nominal)
+        nominal = self._run(experiment, self.nominal, edges, ()) if needs_nominal else outcome
+        rows, status = self.whitener.rows(outcome, nominal, experiment, np.tile(taken, (len(draws), 1, 1)))
+        into.status[:, places] = status.reshape(len(draws), -1)
+        for whole, part in zip(into.rows, rows, strict=True):
+            whole[:, places, : part.shape[1]] = part.reshape(len(draws), len(places), *part.shape[1:])
+
+    def _run(
+        self, experiment: Experiment, draws: Floats, edges: Floats, unknowns: tuple[str, ...]
+    ) -> Outcome:
+        key = (experiment.model_dump_json(), unknowns)
+        simulator = self._simulators.get(key) or make_simulator(
+            self._study,
+            (*self._drawn, *self._edge_names),
+            self._fixed,
+            self._device,
+            unknowns=unknowns,
+            observables=self.whitener.observables,
+            features={},
+            experiments={"candidate": experiment},
+        )
+        if not self._reads_inputs:
+            self._simulators[key] = simulator
+        values = np.hstack([np.repeat(draws, len(edges), axis=0), np.tile(edges, (len(draws), 1))])
+        return simulator.run(values, np.zeros(len(values), np.int64))["candidate"]
+
+    def triangles(self, factors: Factors) -> Floats:
+        """(draw, experiment, unknown, unknown), with its own nuisances gone and the shared ones first."""
+        rows, own = np.concatenate(factors.rows, axis=2), self.unknowns.per_experiment
+        if own.any():
+            rows = marginalised(rows, own, self.unknowns.precision)
+        return triangle(rows[..., self._nuisance_first])
+
+    def known(self, done: Factors) -> Floats:
+        """(draw, unknown, unknown): the Fisher matrix that candidates are added to."""
+        return self.prior_precision + self.added(done)
+
+    def added(self, factors: Factors) -> Floats:
+        """(draw, unknown, unknown): the experiments' Fisher matrices together."""
+        return fisher_matrix(self.triangles(factors)).sum(axis=1)
+
+    def pooled(self, triangles: Floats) -> Floats:
+        """One factor for some experiments' triangles, with all nuisances marginalised."""
+        precision = np.diag(self.prior_precision)
+        return marginalised(triangles.reshape(-1, len(precision)), precision > 0, precision)
+
+    def as_stored(self, factors: Factors) -> Floats:
+        """(draw, experiment, component, unknown), like a sweep's. Failed runs are NaN."""
+        return self.whitener.stacked(factors.rows, factors.status)
+
+
+def _padded(edges: Floats) -> Floats:
+    """(candidate, edge), with each input's last edge repeated in place of those that it does not use."""
+    last = np.maximum.accumulate(np.where(np.isnan(edges), 0, np.arange(edges.shape[-1])), axis=-1)
+    return np.take_along_axis(edges, last, axis=-1).reshape(len(edges), -1 if edges.size else 0)
+
+
+def first_failure(status: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Of each experiment over the draws; OK if it has none."""
+    return np.take_along_axis(status, (status != Status.OK).argmax(axis=0)[None], axis=0)[0]

@@ -1,0 +1,57 @@
+"""Experiments as a bench schedule: one row for each thing to do, in order of time."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from sweep.study.experiments import Experiment
+from sweep.study.inputs import Input
+
+Step = tuple[Any, str, str, Any]  # time, action, target, value
+
+
+def schedule(experiments: Mapping[str, Experiment], nominal: Mapping[str, float]) -> pd.DataFrame:
+    """Steps with no time come before time 0. Every experiment must list what it measures."""
+    rows = []
+    for name, experiment in experiments.items():
+        steps: list[Step] = []
+        for target, stimulus in experiment.inputs.items():
+            steps += _stimulus_steps(target, stimulus, nominal)
+        # At one time the stimulus comes first, since an output at an edge sees the value after it.
+        times = experiment.output_times.tolist()
+        steps += [(time, "measure", readout, None) for time in times for readout in experiment.measure or ()]
+        ordered = [*_preparation(experiment), *sorted(steps, key=lambda step: step[0])]
+        rows += [(name, experiment.replicates, *step) for step in ordered]
+    return pd.DataFrame(rows, columns=["experiment", "replicates", "time", "action", "target", "value"])
+
+
+def _preparation(experiment: Experiment) -> Iterator[Step]:
+    yield from ((None, "set", target, value) for target, value in experiment.set.items())
+    yield from ((None, "scale by", target, value) for target, value in experiment.scale.items())
+    if experiment.equilibrate is True:
+        yield None, "rest until steady", "", None
+    elif experiment.equilibrate:
+        yield None, "rest for", "", experiment.equilibrate
+
+
+def _stimulus_steps(target: str, stimulus: Input, nominal: Mapping[str, float]) -> Iterator[Step]:
+    def number(value: float | str) -> float:
+        return nominal[value] if isinstance(value, str) else value
+
+    verb = "hold at" if stimulus.hold else "set to"
+    unit = " (times its own value)" if stimulus.relative else ""
+    if pulses := stimulus.pulses:
+        for index in range(pulses.count):
+            start = number(pulses.start) + index * (number(pulses.width) + number(pulses.gap))
+            yield start, verb + unit, target, number(pulses.level)
+            base = None if pulses.base is None else number(pulses.base)
+            yield start + number(pulses.width), "restore" if base is None else verb + unit, target, base
+    for action, points in (
+        (verb, stimulus.steps),
+        ("add", stimulus.doses),
+        ("reach linearly", stimulus.linear),
+    ):
+        yield from ((number(time), action + unit, target, number(value)) for time, value in points or ())
+    if stimulus.formula:
+        yield 0.0, "follow" + unit, target, stimulus.formula

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cluster.cli import main
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch, capsys):
+    """A function that runs a command, and gives its exit code, its output and its notes."""
+    monkeypatch.chdir(tmp_path)
+
+    def sweep(command):
+        with pytest.raises(SystemExit) as stop:
+            main(command.split())
+        out, err = capsys.readouterr()
+        return stop.value.code, json.loads(out) if "--json" in command else out, err
+
+    return sweep
+
+
+def test_from_a_model_to_its_identifiability(sweep):
+    Path("m.ant").write_text("x' = a*b - g*x; x = 0; a = 1; b = 2; g = 0.05")
+    assert [sweep(command)[0] for command in ("init m.ant", "run m.toml")] == [0, 0]
+    _, answer, notes = sweep("analyze identifiability m.zarr --json --plot shares.png")
+    assert (answer["count"], answer["assumed_fixed"], answer["points"]) == (2, ["b"], 1000)
+    assert (answer["strict_share"]["a"], answer["share"]["a"]) == (0, 1)
+    assert "Pooling all experiments" in notes
+    assert "the data see only a*b" in sweep("analyze identifiability m.zarr --select sample=7")[1]
+    assert sweep("analyze redundancy m.zarr --a a --b b --json")[1]["information"] == "inf"
+
+
+def test_subsets_of_the_gene_expression_study(sweep):
+    name = "gene-expression-redundancy"
+    assert [sweep(command)[0] for command in (f"example {name}", f"run {name}.toml")] == [0, 0]
+    answer = sweep(f"analyze identifiability {name}.zarr --experiments from_excess --json --curves c.png")[1]
+    assert (answer["identifiable"], answer["strict"]) == (["g_r", "k_p", "g_p"], ["k_p"])
+    tree = sweep(f"analyze redundancy {name}.zarr --observables mrna --json --plot tree.svg")[1]
+    assert tree["insensitive"] == ["k_p", "g_p"]
+    code, _, notes = sweep(f"analyze redundancy {name}.zarr --observables mRNA")
+    assert (code, "Did you mean 'mrna'" in notes) == (2, True)
+
+
+def test_failures_are_counted_and_located(sweep):
+    Path("m.ant").write_text("x' = k*x^2; x = 1; k = 1; other = 1")
+    Path("m.toml").write_text(
+        'model = "m.ant"\nparameters."*" = { dist = "uniform", low = 0.5, high = 1.5 }\n'
+        'observables.x = { formula = "x", noise = { sd = 0.1 } }\nexperiments.e.times = [1]\n'
+        'sweep = { samples = 200, keep = ["fisher"] }'
+    )
+    sweep("run m.toml")
+    _, answer, notes = sweep("analyze identifiability m.zarr --json")
+    assert (answer["failed"], answer["share"]) == (100, {"k": 1, "other": 0})
+    assert float(notes.split("Of those with k > ")[1].split(", 100% fail")[0]) == pytest.approx(1, abs=0.01)
+
+
+def test_tables(sweep):
+    Path("f.csv").write_text(";a;b\na;104;100\nb;100;104\n")
+    assert sweep("analyze identifiability f.csv --json")[1]["count"] == 1
+    draws = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 3000)
+    pd.DataFrame(np.exp(draws), columns=["a", "b"]).to_csv("draws.csv", index=False)
+    answer = sweep("analyze redundancy draws.csv --a a --json")[1]
+    for found in (answer, answer["averaged"], answer["averaged_by_neighbours"]):
+        assert found["information"] == pytest.approx(-np.log(0.6), abs=0.06)
