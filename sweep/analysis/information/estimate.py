@@ -1,0 +1,139 @@
+"""Mutual and conditional information between samples, by any estimator, with its error."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import entr
+
+from sweep.analysis.information.columns import Columns, complete_rows
+from sweep.analysis.information.gaussian import gaussian_information
+from sweep.analysis.information.kernel_density import kernel_information
+from sweep.analysis.information.neighbours import neighbour_information
+from sweep.analysis.information.partitions import adaptive_information, binned_information
+from sweep.analysis.information.variables import Variable, normal_scores, standardised
+from sweep.analysis.options import at_least, chosen
+from sweep.errors import InputError
+
+METHODS = ("neighbours", "kde", "adaptive", "bins", "gaussian")
+SCALES = ("scores", "linear", "log")
+MOST_AXES = {"kde": 3, "adaptive": 6}
+ERROR_PARTS, FEWEST_ROWS_IN_A_PART = 10, 20
+FEWEST_ROWS_IN_A_CLASS = 5  # on average, over the combinations of classes; bias is then about 0.001
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """How information is estimated.
+
+    `scale` is applied to each continuous column. It defaults to normal scores, which make the result the same
+    in any units, logarithmic or not. The Gaussian formula defaults to the values as they are.
+    """
+
+    method: str = "neighbours"
+    k: int = 3
+    bins: int = 10
+    scale: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        chosen("method", self.method, METHODS)
+        default_scale = "linear" if self.method == "gaussian" else "scores"
+        object.__setattr__(self, "scale", chosen("scale", self.scale or default_scale, SCALES))
+        at_least(1, k=self.k)
+        at_least(2, bins=self.bins)
+        at_least(0, seed=self.seed)
+
+    @property
+    def formula(self) -> Callable[..., float]:
+        formulas: dict[str, Callable[..., float]] = {
+            "neighbours": partial(neighbour_information, k=self.k),
+            "kde": kernel_information,
+            "adaptive": adaptive_information,
+            "bins": partial(binned_information, bins=self.bins),
+            "gaussian": gaussian_information,
+        }
+        return formulas[self.method]
+
+
+def mutual_information(x: Any, y: Any, given: Any = None, estimator: Estimator | None = None) -> xr.Dataset:
+    """I(x; y), or I(x; y | given), in nats. Each is a column, or (rows, columns), of numbers or labels.
+
+    Rows with a missing value are left out. `standard_error` comes from disjoint subsamples. `drift` is the
+    estimate less their mean: one that is far from 0 still depends on the number of rows, and so is biased.
+    """
+    return xr.Dataset(estimate(x, y, given, estimator or Estimator()), attrs={"units": "nats"})
+
+
+def estimate(x: Any, y: Any, given: Any, estimator: Estimator) -> dict[str, float]:
+    named = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
+    columns, missing = complete_rows(named, fewest=max(estimator.k, 3) + 1)
+    counts = {"rows": len(columns["x"]), "missing": missing}
+    if columns["x"].is_constant or columns["y"].is_constant:
+        return {"information": 0.0, "standard_error": 0.0, "drift": 0.0, **counts}
+
+    random = np.random.default_rng(estimator.seed)
+    variables = _variables(columns, estimator, random)
+    information = _capped(estimator.formula, variables)
+    parts = _parts(variables, estimator.k, random)
+    error = drift = np.nan
+    if len(parts) > 1 and np.isfinite(information):
+        # A bootstrap would repeat rows, and repeated rows are each other's nearest neighbours.
+        estimates = np.array([_capped(estimator.formula, [v[rows] for v in variables]) for rows in parts])
+        if np.isfinite(estimates).all():
+            error, drift = estimates.std(ddof=1) / np.sqrt(len(parts)), information - estimates.mean()
+    return {"information": information, "standard_error": error, "drift": drift, **counts}
+
+
+def _capped(formula: Callable[..., float], variables: list[Variable]) -> float:
+    """No variable tells more than its own entropy."""
+    entropies = [entr(np.bincount(v.labels) / len(v)).sum() for v in variables[:2] if not v.axes]
+    return float(min([formula(*variables), *entropies]))
+
+
+def _parts(variables: list[Variable], k: int, random: np.random.Generator) -> list[np.ndarray]:
+    rows = len(variables[0])
+    typical_class = min(np.median(variable.class_sizes) for variable in variables)
+    count = int(min(ERROR_PARTS, typical_class // max(FEWEST_ROWS_IN_A_PART, 3 * k)))
+    return np.array_split(random.permutation(rows), max(count, 1))
+
+
+def _variables(
+    columns: Mapping[str, Columns], estimator: Estimator, random: np.random.Generator
+) -> list[Variable]:
+    """Numbers that take a few values, such as doses, are classes if the rows suffice to count them."""
+    rows = len(columns["x"])
+    variables = [each.as_classes() for each in columns.values()]
+    if estimator.method == "gaussian" or _combinations(variables) * FEWEST_ROWS_IN_A_CLASS > rows:
+        variables = [Variable(each.labels, each.numbers) for each in columns.values()]
+    if estimator.method == "neighbours":
+        for each in columns.values():
+            each.refuse_small_classes(estimator.k + 1)
+    if sum(v.labels.any() for v in variables) > 1 and 2 * _combinations(variables) > rows:
+        raise InputError(f"{rows} rows are too few for {_combinations(variables):,} combinations of classes.")
+    axes = sum(variable.axes for variable in variables)
+    if axes > MOST_AXES.get(estimator.method, axes):
+        raise InputError(
+            f"The {estimator.method} method takes at most {MOST_AXES[estimator.method]} continuous columns "
+            f"in all, not {axes}. Use neighbours."
+        )
+
+    points = np.hstack([variable.points for variable in variables])
+    if estimator.scale == "scores":
+        points = normal_scores(points, random)
+    else:
+        if estimator.scale == "log":
+            continuous = [each for each, v in zip(columns.values(), variables, strict=True) if v.axes]
+            points = np.hstack([points[:, :0], *(each.logarithms() for each in continuous)])
+        if estimator.method in ("neighbours", "adaptive"):
+            points = standardised(points, random)
+    shares = np.split(points, np.cumsum([variable.axes for variable in variables]), axis=1)
+    return [Variable(variable.labels, share) for variable, share in zip(variables, shares, strict=False)]
+
+
+def _combinations(variables: list[Variable]) -> int:
+    return int(np.prod([len(pd.unique(variable.labels)) for variable in variables], dtype=float))

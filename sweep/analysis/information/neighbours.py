@@ -1,0 +1,28 @@
+"""Information from nearest neighbours.
+
+One formula covers Kraskov, Stoegbauer and Grassberger's first estimator, its conditional form (Frenzel and
+Pompe) and its form for a discrete variable (Ross): rows of different classes are infinitely far apart.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from sweep.analysis.information.search import count_within, neighbour_distance
+from sweep.analysis.information.variables import Floats, Variable, information_from
+
+
+def neighbour_information(x: Variable, y: Variable, given: Variable | None = None, k: int = 3) -> float:
+    """In nats, from points that are free of ties. It can be negative."""
+    joint = x & y if given is None else x & y & given
+    if joint.axes:
+        radius = joint.within_classes(lambda rows: neighbour_distance(joint.points[rows], k))
+    log_of_count = digamma(np.arange(len(x) + 1))
+
+    def log_mass(space: Variable) -> Floats:
+        if not space.axes:
+            return log_of_count[space.class_sizes]
+        if space.axes == joint.axes and np.array_equal(space.class_sizes, joint.class_sizes):
+            return log_of_count[np.minimum(k, joint.class_sizes)]  # what the radius was chosen to hold
+        return space.within_classes(lambda rows: log_of_count[count_within(space.points[rows], radius[rows])])
+
+    return information_from(log_mass, x, y, given)

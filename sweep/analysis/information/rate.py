@@ -1,0 +1,126 @@
+"""Information between whole stationary trajectories, taken as Gaussian (Tostevin and ten Wolde).
+
+The linear forms take the matrices of dx = A x dt + noise with covariance D dt, as the linear noise
+approximation gives them at a stable steady state, and the positions of the signal and the response in x.
+"""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.integrate import quad
+from scipy.linalg import expm, solve_continuous_lyapunov
+
+from sweep.analysis.information.variables import Floats
+from sweep.errors import InputError
+
+FEWEST_SEGMENTS, SHORTEST_SEGMENT = 8, 8
+
+
+def linear_rate(
+    drift: ArrayLike, diffusion: ArrayLike, signal: int, response: int, step: float | None = None
+) -> float:
+    """Nats in each unit of time, if both are watched without pause, or sampled every `step`."""
+    drift, diffusion, covariance = _stationary(drift, diffusion)
+    identity = np.eye(len(drift))
+    rates = np.abs(np.linalg.eigvals(drift))
+    if step is None:
+        highest, noise = 1e10 * rates.max(), diffusion
+    else:
+        propagator = expm(drift * step)
+        highest, noise = np.pi / step, covariance - propagator @ covariance @ propagator.T
+
+    def per_log_frequency(log_omega: float) -> float:
+        omega = np.exp(log_omega)
+        system = (
+            1j * omega * identity - drift
+            if step is None
+            else np.exp(1j * omega * step) * identity - propagator
+        )
+        transfer = np.linalg.inv(system)[[signal, response]]
+        spectra = transfer @ noise @ transfer.conj().T
+        return -omega * np.log1p(-(abs(spectra[0, 1]) ** 2) / (spectra[0, 0] * spectra[1, 1]).real)
+
+    if step is None and diffusion[signal, response] != 0:
+        return np.inf  # one reaction moves both, and every such event is seen exactly
+    limits = np.log([1e-10 * min(rates.min(), highest), highest])
+    corners = np.unique(np.log(rates[rates < highest]))
+    return quad(per_log_frequency, *limits, points=corners, limit=200 + len(corners))[0] / (2 * np.pi)
+
+
+def linear_trajectory_information(
+    drift: ArrayLike, diffusion: ArrayLike, signal: int, response: int, times: ArrayLike
+) -> float:
+    """Nats between the signal's values and the response's at these times in one cell."""
+    drift, _, covariance = _stationary(drift, diffusion)
+    times = np.unique(np.asarray(times, dtype=float))
+    lags = times[:, None] - times
+    distinct, which = np.unique(np.abs(lags), return_inverse=True)
+    pair = np.ix_([signal, response], [signal, response])
+    later = np.array([(expm(drift * lag) @ covariance)[pair] for lag in distinct])[which]
+    blocks = np.where(lags[:, :, None, None] >= 0, later, later.swapaxes(2, 3))
+    joint = blocks.transpose(2, 0, 3, 1).reshape(2 * len(times), -1)
+    of_signal, of_response, of_both = (
+        np.linalg.slogdet(matrix)[1] for matrix in (blocks[..., 0, 0], blocks[..., 1, 1], joint)
+    )
+    return float(of_signal + of_response - of_both) / 2
+
+
+def _stationary(drift: ArrayLike, diffusion: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    drift, diffusion = np.asarray(drift, dtype=float), np.asarray(diffusion, dtype=float)
+    if np.linalg.eigvals(drift).real.max() >= 0:
+        raise InputError("The steady state is not stable, or a conservation law has not been removed.")
+    return drift, diffusion, solve_continuous_lyapunov(drift, -diffusion)
+
+
+def spectral_rate(signal: ArrayLike, response: ArrayLike, step: float) -> xr.Dataset:
+    """The Gaussian rate, in nats in each unit of time, from recordings sampled every `step`.
+
+    Each is (cells, times), or one long recording, which is cut into segments. A segment must last many times
+    the system's memory. The mean course is removed, and the error is the jackknife's.
+    """
+    segments = [_segments(np.asarray(each, dtype=float)) for each in (signal, response)]
+    if segments[0].shape != segments[1].shape:
+        raise InputError("The signal and the response need the same cells and times.")
+    count, length = segments[0].shape
+    # Frequencies midway between the usual ones: none has a real coefficient, so all have the same bias.
+    phase = np.pi * (np.arange(length) + 0.5) / length
+    taper = np.sin(phase) ** 2 * np.exp(-1j * phase)
+    s, x = (np.fft.fft((each - each.mean(axis=0)) * taper)[:, : length // 2] for each in segments)
+    products = np.array([s * x.conj(), s * s.conj(), x * x.conj()])
+    totals = products.sum(axis=1, keepdims=True)
+
+    def integrand(sums: np.ndarray, segments: int) -> Floats:
+        power = (sums[1] * sums[2]).real
+        coherence = np.minimum(abs(sums[0]) ** 2 / np.where(power > 0, power, np.inf), 1 - 1e-16)
+        # Chance coherence is 1 / (K - 1), and the mean course has used up one segment.
+        return np.where(power > 0, -np.log1p(-coherence) - 1 / (segments - 2), 0)
+
+    spectrum = integrand(totals, count)[0]
+    left_out = integrand(totals - products, count - 1).mean(axis=1) / (2 * step)
+    return xr.Dataset(
+        {
+            "rate": spectrum.mean() / (2 * step),
+            "standard_error": left_out.std() * np.sqrt(count - 1),
+            "segments": count,
+            "spectrum": ("frequency", spectrum),
+        },
+        coords={"frequency": 2 * phase[: length // 2] / step},
+        attrs={"units": "nats per unit time"},
+    )
+
+
+def _segments(recordings: Floats) -> Floats:
+    recordings = np.atleast_2d(recordings)
+    if not np.isfinite(recordings).all():
+        raise InputError("An information rate needs recordings with no gaps.")
+    cells, times = recordings.shape
+    cuts = (
+        1 if cells >= FEWEST_SEGMENTS else max(-(-FEWEST_SEGMENTS // cells), int(np.sqrt(times / cells) / 4))
+    )
+    length = times // cuts
+    if length < SHORTEST_SEGMENT:
+        raise InputError(
+            f"An information rate needs {FEWEST_SEGMENTS} or more segments of {SHORTEST_SEGMENT} or more "
+            f"times; {cells} recordings of {times} times are too few."
+        )
+    return recordings[:, : cuts * length].reshape(-1, length)

@@ -1,0 +1,116 @@
+"""Samples of a random variable, and the one formula that the estimators share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Each row has a class and a position. A continuous variable has one class; a discrete one, no axes."""
+
+    labels: Indices  # (rows,), from 0
+    points: Floats  # (rows, axes)
+
+    @classmethod
+    def continuous(cls, values: Floats) -> Self:
+        points = np.asarray(values, dtype=np.float64)
+        return cls(np.zeros(len(points), np.int64), points[:, None] if points.ndim == 1 else points)
+
+    @classmethod
+    def discrete(cls, labels: Indices) -> Self:
+        return cls(np.asarray(labels, dtype=np.int64), np.empty((len(labels), 0)))
+
+    @classmethod
+    def constant(cls, rows: int) -> Self:
+        return cls.discrete(np.zeros(rows, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Indices) -> "Variable":
+        return Variable(self.labels[rows], self.points[rows])
+
+    def __and__(self, other: "Variable") -> "Variable":
+        """The two observed together."""
+        return Variable(joint_labels(self.labels, other.labels), np.hstack([self.points, other.points]))
+
+    @property
+    def axes(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def class_sizes(self) -> Indices:
+        """For each row, the size of its class."""
+        return np.bincount(self.labels)[self.labels]
+
+    def classes(self) -> Iterator[Indices | slice]:
+        """The rows of each class that has any."""
+        if not self.labels.any():
+            yield slice(None)
+            return
+        ends = np.cumsum(np.bincount(self.labels))
+        yield from (rows for rows in np.split(np.argsort(self.labels), ends) if len(rows))
+
+    def within_classes(self, measure: Callable[[Indices | slice], NDArray]) -> Floats:
+        """A value for each row, from a function that is given the rows of one class at a time."""
+        values = np.empty(len(self))
+        for rows in self.classes():
+            values[rows] = measure(rows)
+        return values
+
+
+def joint_labels(first: Indices, second: Indices) -> Indices:
+    labels = first * (second.max() + 1) + second
+    return labels if labels.max() < len(labels) else np.unique(labels, return_inverse=True)[1]
+
+
+def information_from(
+    log_density: Callable[[Variable], Floats], x: Variable, y: Variable, given: Variable | None
+) -> float:
+    """I(X;Y|Z) = E[ln p(x,y,z) + ln p(z) - ln p(x,z) - ln p(y,z)].
+
+    An estimator supplies ln p at each row, up to a factor for each axis and row, which cancels.
+    """
+    z = Variable.constant(len(x)) if given is None else given
+    return float(np.mean(log_density(x & y & z) + log_density(z) - log_density(x & z) - log_density(y & z)))
+
+
+def ranks(column: Floats, random: np.random.Generator) -> Indices:
+    """From 0, with ties in random order. The value follows from its rank, so no information changes."""
+    order = np.argsort(column)
+    if not np.diff(column[order]).all():
+        shuffled = random.permutation(len(column))
+        order = shuffled[np.argsort(column[shuffled], kind="stable")]
+    ranked = np.empty(len(column), np.int64)
+    ranked[order] = np.arange(len(column))
+    return ranked
+
+
+def normal_scores(points: Floats, random: np.random.Generator) -> Floats:
+    """Each column mapped by rank onto a standard normal, which removes units, skew and ties at once."""
+    count = len(points)
+    # Off the lattice, or the neighbours to the left and to the right would lie at the same distance.
+    scores = ndtri((np.arange(count) + random.uniform(0.01, 0.99, count)) / count)
+    scored = np.empty(points.shape)
+    for axis, column in enumerate(points.T):
+        scored[:, axis] = scores[ranks(column, random)]
+    return scored
+
+
+def standardised(points: Floats, random: np.random.Generator) -> Floats:
+    """Columns of unit variance, in which tied values are spread over the data's resolution there."""
+    spread = (points - points.mean(axis=0)) / points.std(axis=0)
+    for column in spread.T:
+        values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+        widths = np.where(counts > 1, np.minimum(gaps[:-1], gaps[1:]), 0)
+        column += widths[which] * random.uniform(-0.5, 0.5, len(column))
+    return spread

@@ -1,0 +1,133 @@
+"""Which variables of a cube or a table act on one another directly."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis.information.columns import holds_numbers
+from sweep.analysis.information.variables import Floats, normal_scores
+from sweep.analysis.networks.correlation import chance_partial_correlation, shrunk_partial_correlations
+from sweep.analysis.networks.pruning import (
+    chance_information,
+    pairwise_information,
+    prune_by_conditioning,
+    prune_by_inequality,
+)
+from sweep.analysis.observations import Names, Rows, observe
+from sweep.analysis.options import at_least, chosen
+from sweep.analysis.selection import Source, replicate_column, results_in, time_column
+from sweep.errors import InputError
+from sweep.study.tables import numbers_in
+
+METHODS = ("conditional", "dpi", "shrinkage", "pairwise")
+SCALES = ("scores", "linear", "log")
+CUBE_SAMPLES = 5000
+MOST_VARIABLES = {"conditional": 50, "dpi": 500, "pairwise": 500, "shrinkage": 2000}
+
+
+def reconstruct_network(
+    source: Source,
+    variables: Names = (),
+    *,
+    method: str = "conditional",
+    tolerance: float = 0.05,
+    alpha: float = 0.05,
+    k: int = 10,
+    scale: str = "scores",
+    rows: Rows | None = None,
+) -> xr.Dataset:
+    """An undirected network: `edge` and `weight` (nats, or a partial correlation) by source and target.
+
+    The variables default to a table's numeric columns or a cube's observables. `alpha` is the chance of any
+    false edge among unrelated variables. `tolerance` is the data-processing inequality's, and `scale` applies
+    to shrinkage alone, since information is the same on every scale.
+    """
+    chosen("method", method, METHODS)
+    chosen("scale", scale, SCALES)
+    at_least(1, k=k)
+    if not (0 < alpha < 1 and 0 <= tolerance < 1):
+        raise InputError(f"alpha ({alpha:g}) and tolerance ({tolerance:g}) must lie between 0 and 1.")
+    rows = rows or Rows(samples=CUBE_SAMPLES)
+    table = _one_condition(source, variables, rows)
+    names = list(table.columns)
+    if not 2 <= len(names) <= MOST_VARIABLES[method]:
+        raise InputError(
+            f"The {method} method takes from 2 to {MOST_VARIABLES[method]} variables, not {len(names)}."
+        )
+    data = numbers_in(table, names, missing=True)
+    data = data[~np.isnan(data).any(axis=1)]
+    fewest = 4 if method == "shrinkage" else 3 * k
+    if len(data) < fewest:
+        raise InputError(f"The {method} method needs {fewest} or more complete rows; there are {len(data)}.")
+
+    random = np.random.default_rng(rows.seed)
+    level = alpha / (len(names) * (len(names) - 1) / 2)
+    details = {}
+    if method == "shrinkage":
+        data = _on_scale(data, names, scale, random)
+        weight, details["shrinkage"] = shrunk_partial_correlations(data)
+        threshold = chance_partial_correlation(data, details["shrinkage"], level, random)
+        edges = (np.abs(weight) > threshold) & ~np.eye(len(names), dtype=bool)
+    else:
+        scores = normal_scores(data, random)
+        weight, threshold = pairwise_information(scores, k), chance_information(scores, k, level, random)
+        edges = weight > threshold
+        if method == "dpi":
+            edges = prune_by_inequality(weight, edges, tolerance)
+        if method == "conditional":
+            edges = prune_by_conditioning(scores, edges, k, alpha / max(edges.sum() / 2, 1), rows.seed)
+    pair = ("source", "target")
+    counts = {"rows": len(data), "missing": len(table) - len(data)}
+    return xr.Dataset(
+        {"edge": (pair, edges), "weight": (pair, weight), "threshold": threshold, **details, **counts},
+        coords=dict.fromkeys(pair, names),
+        attrs={"method": method, "mixed": _mixed_labels(source, rows)},
+    )
+
+
+def _one_condition(source: Source, variables: Names, rows: Rows) -> pd.DataFrame:
+    if not variables and isinstance(source, pd.DataFrame):
+        bookkeeping = {time_column(source), replicate_column(source), *rows.select, *rows.pool}
+        variables = [
+            name for name, column in source.items() if holds_numbers(column) and name not in bookkeeping
+        ]
+    elif not variables:
+        assert isinstance(source, xr.Dataset)
+        results = results_in(source)
+        variables = [name for name in results if "time" in source[name].dims] or results
+    if not variables:
+        raise InputError("There are no columns of numbers to make a network of.")
+    observations = observe(source, {"nodes": variables}, replace(rows, trajectory=False))
+    found = list(observations)
+    if not found:
+        raise InputError("The variables have no values.")
+    for position, name in enumerate(observations.conditions):
+        values = list(dict.fromkeys(condition[position] for condition, _ in found))
+        if len(values) > 1:
+            raise InputError(
+                f"A network is of one condition, and {name} has {len(values)} values. Choose one, as with "
+                f"--select {name}={values[-1]}, or take them together with --pool {name}."
+            )
+    return found[0][1]["nodes"]
+
+
+def _mixed_labels(source: Source, rows: Rows) -> list[str]:
+    """A table's columns of text, such as a treatment, that put its rows into a few groups."""
+    if not isinstance(source, pd.DataFrame):
+        return []
+    table = source.drop(columns=[*rows.select, *rows.pool], errors="ignore")
+    labels = table.select_dtypes(exclude="number").nunique()
+    return list(labels.index[labels.between(2, len(table) / 10)])
+
+
+def _on_scale(data: Floats, names: list[str], scale: str, random: np.random.Generator) -> Floats:
+    if scale == "scores":
+        return normal_scores(data, random)
+    for name, column in zip(names, data.T, strict=True):
+        if np.ptp(column) == 0:
+            raise InputError(f"{name} is constant, so it has no correlations. Leave it out.")
+        if scale == "log" and column.min() <= 0:
+            raise InputError(f"{name} goes down to {column.min():g}, which has no logarithm.")
+    return np.log(data) if scale == "log" else data

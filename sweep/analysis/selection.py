@@ -1,0 +1,108 @@
+"""Picking names and rows out of a cube or a table."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.errors import InputError, suggestion
+
+Source = xr.Dataset | pd.DataFrame
+AnySource = TypeVar("AnySource", xr.Dataset, pd.DataFrame)
+
+_TIME = re.compile(
+    r"time([_ ]*[(\[]?(s|secs?|seconds|mins?|minutes|h|hrs?|hours|d|days)[)\]]?)?", re.IGNORECASE
+)
+_REPLICATE = re.compile(r"(sample|cell|replicate|track)([_ ]?id)?", re.IGNORECASE)
+
+
+def matching(wanted: str | Iterable[str], known: Sequence[str], kind: str) -> list[str]:
+    """The known names that the wanted names or patterns pick, each once."""
+    found: list[str] = []
+    for pattern in [wanted] if isinstance(wanted, str) else wanted:
+        matches = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
+        if not matches:
+            listed = ", ".join(known[:30]) + (", ..." if len(known) > 30 else "")
+            hint = suggestion(pattern, known) or (f" There are {listed}." if known else "")
+            raise InputError(f"There is no {kind} {pattern!r}.{hint}")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def time_column(table: pd.DataFrame) -> str | None:
+    """One headed time, perhaps with a unit, as in time_min or Time (h)."""
+    return next((name for name in table.columns if _TIME.fullmatch(str(name))), None)
+
+
+def replicate_column(table: pd.DataFrame) -> str | None:
+    return next((name for name in table.columns if _REPLICATE.fullmatch(str(name))), None)
+
+
+def selected(source: AnySource, select: Mapping[str, Any]) -> AnySource:
+    """Only where each named column or dimension has the given value, or one of a list."""
+    for name, wanted in select.items():
+        if isinstance(source, pd.DataFrame):
+            (column, *_) = matching(name, list(source.columns), "column")
+            source = source[is_among(source[column], wanted, column)]
+        else:
+            (dimension, *_) = matching(name, [str(each) for each in source.indexes], "dimension")
+            source = source.isel({dimension: is_among(source[dimension].to_series(), wanted, dimension)})
+    return source
+
+
+def is_among(values: pd.Series, wanted: Any, name: str) -> np.ndarray:
+    """Which values are wanted. Numbers may be given as text, and to the six digits that are printed."""
+    numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
+    keep = np.zeros(len(values), dtype=bool)
+    for value in np.atleast_1d(wanted).tolist():
+        if numeric:
+            number = pd.to_numeric(value, errors="coerce")
+            equal = (values == number).to_numpy()
+            equal = equal if equal.any() else np.isclose(values, number, rtol=1e-5, atol=0)
+        else:
+            equal = (values.astype(str) == str(value)).to_numpy()
+        if not equal.any():
+            present = [f"{each:g}" if numeric else str(each) for each in values.dropna().unique()[:30]]
+            raise InputError(f"{name} is never {value}. Its values include {', '.join(present)}.")
+        keep |= equal
+    return keep
+
+
+def some_samples(cube: xr.Dataset, most: int, seed: int) -> xr.Dataset:
+    """At most so many samples, drawn at random. The `sample` coordinate keeps their numbers."""
+    count = cube.sizes["sample"]
+    rows = np.arange(count)
+    if count > most:
+        rows = np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
+        cube = cube.isel(sample=rows)
+    return cube if "sample" in cube.coords else cube.assign_coords(sample=rows)
+
+
+def results_in(cube: xr.Dataset) -> list[str]:
+    """A sweep's observables and features."""
+    if "sample" not in cube.dims:
+        raise InputError("This cube has no samples; the analysis needs the cube of a [sweep].")
+    return [
+        str(name)
+        for name, variable in cube.data_vars.items()
+        if variable.dtype.kind == "f" and not {"parameter", "unknown"} & set(variable.dims)
+    ]
+
+
+def courses_by(table: pd.DataFrame, keys: Sequence[str], time: str, values: Sequence[str]) -> pd.DataFrame:
+    """A long table with one row for each key, and one column for each value and time."""
+    for name in [*keys, time]:
+        if table[name].isna().any():
+            raise InputError(f"{name} is missing in {table[name].isna().sum()} of the rows.")
+    repeated = table.duplicated([*keys, time])
+    if repeated.any():
+        place = ", ".join(f"{name} = {table[name][repeated].iloc[0]}" for name in [*keys, time])
+        raise InputError(
+            f"Several rows have {place}. Name the column that tells them apart with --replicate; "
+            "snapshots of different cells are no time course."
+        )
+    return table.pivot(index=list(keys), columns=time, values=list(values))

@@ -1,0 +1,94 @@
+"""Figures of information, capacity and information rates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BIT = np.log(2)
+MOST_IN_A_LEGEND = 12
+
+
+def plot_information(result: xr.Dataset) -> Figure:
+    """Information in bits along time, or another condition, within two standard errors."""
+    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
+    _draw_estimates(figure.subplots(), result, "information")
+    return figure
+
+
+def plot_capacity(result: xr.Dataset) -> Figure:
+    """The capacity in each condition, and the best distribution of inputs where it is greatest."""
+    varies = result["capacity"].size > 1
+    figure = Figure(figsize=(10 if varies else 5.5, 3.8), layout="constrained")
+    *first, last = figure.subplots(1, 1 + varies, squeeze=False)[0]
+    if varies:
+        _draw_estimates(first[0], result.drop_dims("input"), "capacity")
+    dimensions = result["capacity"].dims
+    best = result.isel(result["capacity"].argmax(dimensions)) if dimensions else result
+    last.bar(range(best.sizes["input"]), best["probability"].values)
+    _label_ticks(last, best["input"])
+    last.set(xlabel="input", ylabel="best probability")
+    place = ", ".join(f"{name} = {_text(best[name].item())}" for name in dimensions)
+    last.set_title(f"{best['capacity'].item() / BIT:.2f} bit" + (place and f" at {place}"), parse_math=False)
+    last.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def plot_rate(result: xr.Dataset) -> Figure:
+    """What each frequency adds to the rate."""
+    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for label, curve in _curves(result[["spectrum"]], "frequency"):
+        curve = curve.dropna("frequency")
+        axes.plot(curve["frequency"], curve["spectrum"], label=label)
+    axes.set(xscale="log", xlabel="frequency (radians per unit time)", ylabel="$-\\ln(1 - $coherence$)$")
+    _finish(axes)
+    return figure
+
+
+def _draw_estimates(axes: Axes, result: xr.Dataset, quantity: str) -> None:
+    if not result[quantity].dims:
+        result = result.expand_dims(condition=["all rows"])
+    along = str(
+        max(result[quantity].dims, key=lambda name: ("time" in str(name).lower(), result.sizes[name]))
+    )
+    is_axis = result[along].dtype.kind in "fi" and np.isfinite(result[along]).all()
+    for label, curve in _curves(result, along):
+        measured = curve[quantity].notnull().values
+        across = (curve[along].values if is_axis else np.arange(len(measured)))[measured]
+        bits, error = (curve[name].values[measured] / BIT for name in (quantity, "standard_error"))
+        axes.errorbar(across, bits, 2 * error, fmt="o-" if is_axis else "o", markersize=4, label=label)
+    if not is_axis:
+        _label_ticks(axes, result[along])
+    axes.set_xlabel(along, parse_math=False)
+    axes.set_ylabel(f"{quantity} (bits)")
+    _finish(axes)
+
+
+def _curves(result: xr.Dataset, along: str) -> Iterator[tuple[str, xr.Dataset]]:
+    others = [name for name in result.dims if name != along]
+    for position in np.ndindex(*(result.sizes[name] for name in others)):
+        curve = result.isel(dict(zip(others, position, strict=True)))
+        varying = (name for name in others if result.sizes[name] > 1)
+        yield ", ".join(f"{name} = {_text(curve[name].item())}" for name in varying), curve
+
+
+def _text(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _label_ticks(axes: Axes, labels: xr.DataArray) -> None:
+    texts = [_text(value) for value in labels.values.tolist()]
+    axes.set_xticks(
+        range(len(texts)), texts, rotation=90 * (len(texts) * max(map(len, texts)) > 40), parse_math=False
+    )
+
+
+def _finish(axes: Axes) -> None:
+    if 1 < len(axes.get_legend_handles_labels()[1]) <= MOST_IN_A_LEGEND:
+        for text in axes.legend(frameon=False, fontsize=8).get_texts():
+            text.set_parse_math(False)
+    axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,87 @@
+"""Figures of modes of behaviour."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+MARKERS = "osD^vP"
+MOST_PANELS, MOST_PARAMETERS = 6, 12
+
+
+def plot_d_space(result: xr.Dataset) -> Figure:
+    """Each signal on the top two vectors. The circle about a centroid shows its class's tightness."""
+    figure = Figure(figsize=(6, 5.4), layout="constrained")
+    axes = figure.subplots()
+    verdict = str(result["verdict"].item()).capitalize()
+    if "points" not in result:
+        axes.text(0.5, 0.5, verdict, ha="center", va="center", fontsize=14)
+        axes.set_axis_off()
+        return figure
+    points = np.pad(result["points"].values, [(0, 0), (0, 1)])[:, :2]
+    for i, (name, radius) in enumerate(zip(result["class"].values, result["tightness"].values, strict=True)):
+        members, colour = points[result["label"].values == name], f"C{i}"
+        size = np.clip(3000 / len(points), 6, 36)
+        axes.scatter(
+            members[:, 0],
+            members[:, 1],
+            size,
+            colour,
+            marker=MARKERS[i % len(MARKERS)],
+            alpha=0.65,
+            linewidths=0,
+            label=name,
+        )
+        axes.add_patch(Circle(tuple(members.mean(axis=0)), radius, fill=False, color=colour, linestyle="--"))
+    places = zip(*(result[name].values for name in ("level", "block", "position")), strict=True)
+    for axis, (level, block, position) in zip((axes.xaxis, axes.yaxis), places, strict=False):
+        axis.set_label_text(f"{result.attrs['basis']}: level {level}, block {block}, position {position}")
+    test = f": held-out accuracy {result['accuracy'].item():.2f}, p = {result['p_value'].item():.3g}"
+    axes.set_title(verdict + (test if result["p_value"].notnull() else ""))
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.spines[["top", "right"]].set_visible(False)
+    for text in axes.legend(frameon=False).get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def plot_modes(result: xr.Dataset) -> Figure:
+    """Each mode's median course within its middle 80%, where the modes differ most, and what decides them."""
+    courses = result["trajectories"]
+    kinds = [name for name in courses.dims if name not in ("mode", "quantile", "time")]
+    courses = courses.stack(panel=kinds).dropna("panel", how="all")
+    medians = courses.sel(quantile=0.5)
+    contrast = medians.std("mode").mean("time") / (abs(medians).max(["mode", "time"]) + 1e-300)
+    shown = np.sort(np.argsort(-contrast.values, kind="stable")[:MOST_PANELS])
+
+    panels = len(shown) + ("explained" in result)
+    columns = panels if panels <= 3 else 2 if panels == 4 else 3 + (panels == 7)
+    rows = -(-panels // columns)
+    figure = Figure(figsize=(3.8 * columns + 0.5, 3 * rows + 0.5), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
+    for panel, position in zip(axes, shown, strict=False):
+        course = courses.isel(panel=position).dropna("time", how="all").transpose("mode", "quantile", "time")
+        for mode, (low, median, high) in enumerate(course.values):
+            share = result["size"].values[mode] / result["size"].values.sum()
+            panel.fill_between(course["time"], low, high, color=f"C{mode}", alpha=0.2, linewidth=0)
+            panel.plot(course["time"], median, color=f"C{mode}", label=f"mode {mode}: {share:.1%}")
+        named = (name for name in kinds if name == "observable" or result.sizes[name] > 1)
+        panel.set_title(", ".join(str(course[name].item()) for name in named), parse_math=False)
+        panel.set_xlabel("time")
+    if "explained" in result:
+        _draw_deciding(axes[-1], result)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=2 * columns, frameon=False)
+    return figure
+
+
+def _draw_deciding(axes: Axes, result: xr.Dataset) -> None:
+    top = result[["explained", "decisive"]].sortby("explained").tail(parameter=MOST_PARAMETERS)
+    places = range(top.sizes["parameter"])
+    axes.barh(places, top["explained"].values, color=np.where(top["decisive"].values, "0.25", "0.75"))
+    axes.set_yticks(places, top["parameter"].values, fontsize=8, parse_math=False)
+    axes.set_xlabel("share of the mode explained")
+    axes.set_xlim(left=0)

@@ -1,0 +1,132 @@
+"""`sweep analyze information`, `capacity`, `network` and `modes`, on tables."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cluster.cli.analyze.sources import names_in
+
+
+@pytest.fixture
+def analyze(command, tmp_path):
+    """Saves a table and analyses it: as text with a figure, and then as JSON, which is returned."""
+
+    def run(kind, table, *options):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        arguments = ("analyze", kind, tmp_path / "table.csv", *options)
+        text = command(*arguments, "--plot", tmp_path / "figure.svg")
+        assert text.code == 0, text.err
+        figure = (tmp_path / "figure.svg").read_text()
+        return json.loads(command(*arguments, "--json").out) | {
+            "out": text.out,
+            "err": text.err,
+            "svg": figure,
+        }
+
+    return run
+
+
+@pytest.fixture
+def cells():
+    random = np.random.default_rng(0)
+    dose, time = random.integers(2, size=(2, 6000))
+    mek = 2 * dose * time + random.standard_normal(6000)
+    erk = mek + random.standard_normal(6000)
+    return pd.DataFrame({"time_min": 5 * time, "dose": dose, "mek": mek, "erk": erk})
+
+
+def test_information_along_time(analyze, cells):
+    result = analyze("information", cells, "--x", "dose", "--y", "mek")
+    assert result["conditions"] == {"time_min": [0, 5]}
+    assert result["information"] == pytest.approx([0, 0.336831], abs=0.03)
+    assert "time_min" in result["out"]
+
+
+def test_one_condition_gives_one_number(analyze, cells):
+    result = analyze(
+        "information", cells, "--x", "dose", "--y", "erk", "--given", "mek", "--select", "time_min=5"
+    )
+    assert result["information"] == pytest.approx(0, abs=0.03)
+    assert result["err"] == ""
+
+
+def test_an_exact_relation_is_not_passed_off_as_a_number(analyze, cells):
+    result = analyze("information", cells.assign(erk=np.exp(cells["mek"])), "--x", "mek", "--y", "erk")
+    assert "perhaps infinite" in result["err"]
+
+
+def test_the_rate_of_one_recording(analyze, cells):
+    recording = cells[cells["time_min"] == 0].assign(time_min=lambda table: np.arange(len(table)) / 2)
+    result = analyze("information", recording, "--x", "mek", "--y", "erk", "--rate")
+    assert result["rate"] == pytest.approx(np.log(2), abs=4 * result["standard_error"])
+
+
+def test_capacity_from_cells_and_of_a_known_channel(analyze, cells):
+    result = analyze("capacity", cells, "--x", "dose", "--y", "mek,erk")
+    assert result["capacity"] == pytest.approx([0, 0.336831], abs=0.03)
+    channel = pd.DataFrame({"drug": ["none", "$high$"], "lived": [1, 0.5], "died": [0, 0.5]})
+    result = analyze("capacity", channel, "--channel")
+    assert result["capacity"] == pytest.approx(np.log(1.25))
+    assert dict(zip(result["input"], result["probability"], strict=True)) == pytest.approx(
+        {"none": 0.6, "$high$": 0.4}
+    )
+
+
+def test_a_network_is_scored_and_mixed_conditions_are_noted(analyze, cells, tmp_path):
+    (tmp_path / "known.csv").write_text("Source,Target\ndose,mek\nmek,erk\ndose,erk\n")
+    table = cells[:1500].assign(plate=["a", "b"] * 750)
+    result = analyze("network", table, "--select", "time_min=5", "--edges", tmp_path / "known.csv")
+    assert (result["precision"], result["recall"]) == (1, pytest.approx(2 / 3))
+    assert "Missed: dose-erk." in result["out"]
+    assert "differ in plate" in result["err"]
+
+
+@pytest.fixture
+def tracked():
+    table = pd.MultiIndex.from_product([range(60), range(16)], names=["cell", "time"]).to_frame(index=False)
+    lasting = table["cell"] < 20
+    erk = np.where(lasting, 1, np.exp(-table["time"] / 2)) + np.random.default_rng(0).normal(
+        0, 0.05, len(table)
+    )
+    return table.assign(ligand=np.where(lasting, "=NGF", "EGF"), erk=erk)
+
+
+def test_modes_with_labels(analyze, tracked, tmp_path):
+    result = analyze("modes", tracked, "--classes", "ligand", "-o", tmp_path / "points.csv")
+    assert (result["verdict"], result["accuracy"]) == ("separated", 1)
+    assert set(pd.read_csv(tmp_path / "points.csv")["label"]) == {"'=NGF", "EGF"}
+
+
+def test_modes_without_labels(analyze, tracked, tmp_path):
+    assert analyze("modes", tracked.drop(columns="ligand"), "-o", tmp_path / "modes.csv")["sizes"] == [40, 20]
+    assert list(pd.read_csv(tmp_path / "modes.csv")["mode"]) == [1] * 20 + [0] * 40
+
+
+def test_a_label_of_each_cell_is_not_taken_for_a_species(analyze, tracked):
+    assert analyze("modes", tracked)["sizes"] == [40, 20]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("information --x dose --y erc", "Did you mean 'erk'"),
+        ("information --x dose --y erk --select time_min", "NAME=VALUE"),
+        ("information --x dose --y erk --plot figure.doc", ".png"),
+        ("capacity --x dose", "--channel"),
+        ("network", "--select time_min="),
+        ("network --method aracne", "conditional, dpi"),
+        ("modes --classes dose", "snapshots of different cells"),
+        ("modes --window early=3", "START:STOP"),
+    ],
+)
+def test_bad_input_is_one_message(command, cells, tmp_path, arguments, message):
+    cells.to_csv(tmp_path / "cells.csv", index=False)
+    result = command("analyze", *arguments.split(), tmp_path / "cells.csv")
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
+
+
+def test_lists_of_names():
+    assert names_in(["a, b", "at(c, 1),d"]) == ["a", "b", "at(c, 1)", "d"]

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from sweep.analysis.modes import Classes, Curves, Discriminant, compare_classes
+from sweep.analysis.modes.signals import resampled
+from sweep.errors import InputError
+from sweep.study.tables import read_table
+
+TIMES = np.linspace(0, 20, 41)
+QUICK = Discriminant(permutations=39)
+
+
+def cube_of(**courses):
+    """One sample; each keyword has a course for each of two experiments."""
+    study = {"experiments": {"high": {"inputs": {"EGF": {}}}}, "parameters": {"gain": 2}}
+    variables = {name: (("sample", "experiment", "time"), np.array([pair])) for name, pair in courses.items()}
+    return xr.Dataset(variables, {"experiment": ["low", "high"], "time": TIMES}, {"study": json.dumps(study)})
+
+
+@pytest.fixture
+def switching():
+    """Ten species of very different abundance fall back after the low dose, and stay on after the high."""
+    rises = {f"s{i}": 10.0**i * (1 - np.exp(-TIMES / (1 + i / 5))) for i in range(10)}
+    species = {name: (rise * np.exp(-TIMES / 5), rise) for name, rise in rises.items()}
+    return cube_of(**species, same=(np.sin(TIMES), 1.04 * np.sin(TIMES)), EGF=(2 + 0 * TIMES, 5 + 0 * TIMES))
+
+
+def test_experiments_separate_without_the_input_or_the_unchanged(switching):
+    result = compare_classes(switching, discriminant=QUICK)
+    assert (result["verdict"], result["accuracy"]) == ("separated", 1)
+    assert list(result["dropped"]) == ["same"]
+    assert set(result["observable"].values) == {f"s{i}" for i in range(10)}
+
+
+def test_units_of_a_species_do_not_matter(switching):
+    rescaled = switching.assign(s3=1e9 * switching["s3"])
+    first, second = (
+        compare_classes(cube, discriminant=QUICK)["points"].values for cube in (switching, rescaled)
+    )
+    assert first == pytest.approx(second)
+
+
+def test_an_input_under_another_name_is_still_no_signal(switching):
+    switching["ligand"] = switching["EGF"].assign_attrs(formula="gain * concentration(EGF) * 1e3")
+    assert compare_classes(switching[["ligand", "EGF", "same"]])["verdict"] == "no difference"
+    with pytest.raises(InputError, match="ligand is an input"):
+        compare_classes(switching, curves=Curves(signals=["ligand", "s1"]))
+
+
+def test_two_species_are_too_few_to_test(switching):
+    assert compare_classes(switching[["s0", "s1"]])["verdict"] == "too few to test"
+
+
+def test_groups_of_observables():
+    fast = {f"fast{i}": [np.sin(4 * TIMES + i / 9)] * 2 for i in range(6)}
+    slow = {f"slow{i}": [np.exp(-TIMES / (3 + i))] * 2 for i in range(6)}
+    result = compare_classes(cube_of(**fast, **slow), Classes(groups={"fast": ["f*"], "rest": ["*"]}))
+    assert result["separated"]
+    assert list(result["signals"]) == [12, 12]
+
+
+def test_windows_of_time(switching):
+    low = Curves(signals=["s?"], select={"experiment": "low"})
+    assert compare_classes(switching, Classes(windows={"early": (0, 8), "late": (10, 20)}), low)["separated"]
+    with pytest.raises(InputError, match="not within the times 0 to 20"):
+        compare_classes(switching, Classes(windows={"early": (0, 8), "late": (15, 23)}))
+
+
+def test_one_course_watched_for_different_lengths_does_not_differ():
+    rows = [
+        (name, f"g{gene}", time, np.exp(-time / (5 + gene)))
+        for name, times in {"brief": np.arange(11), "long": [0, 1, 2, 4, 7, 10, 20, 40]}.items()
+        for gene in range(8)
+        for time in times
+    ]
+    table = pd.DataFrame(rows, columns=["experiment", "gene", "time", "level"])
+    assert compare_classes(table)["verdict"] == "no difference"
+    assert compare_classes(table, Classes(stretch=True))["separated"]
+    with pytest.raises(InputError, match="Several rows have gene = g0"):
+        compare_classes(pd.concat([table, table[:1]]))
+
+
+def test_gaps_are_bridged_without_overshoot_and_ends_are_held():
+    courses = pd.DataFrame(
+        [[np.nan, 0, 0, np.nan, 1, 1], [np.nan] * 4 + [1, 2]], columns=[0, 1, 2, 4, 7, 8.0]
+    )
+    (even,) = resampled(courses, np.linspace(0, 8, 17)).to_numpy()
+    assert (np.diff(even) >= 0).all()
+    assert (even[0], even[9], even[-1]) == pytest.approx((0, 0.5, 1))
+
+
+def test_noise_sampled_at_different_rates_is_not_separated():
+    random = np.random.default_rng(0)
+    times = {"dense": np.linspace(0, 60, 61), "sparse": [0, 5, 10, 20, 30, 40, 50, 60]}
+    rows = [(name, cell, time) for name in times for cell in range(40) for time in times[name]]
+    table = pd.DataFrame(rows, columns=["experiment", "cell", "time"])
+    results = [
+        compare_classes(table.assign(level=random.normal(size=len(rows))), None, None, QUICK)
+        for _ in range(8)
+    ]
+    assert np.mean([result["accuracy"] for result in results]) == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_the_spellman_courses_with_their_gaps_and_uneven_times(shared, noise):
+    table = read_table(shared / "systems/cell_cycle/spellman1998_12_genes.csv")
+    curves = Curves(select={"experiment": ["alpha", "cdc15", "elutriation"]})
+    result = compare_classes(table, Classes(stretch=True), curves, QUICK, noise=noise)
+    assert list(result["signals"]) == [12, 11, 12]  # cdc15 has no CLB3
+    alpha, cdc15, elutriation = result["tightness"].values
+    assert alpha < elutriation < cdc15  # the published finding has cdc15 tighter than elutriation too
+    with pytest.raises(InputError, match="only 3 times"):
+        compare_classes(table, curves=curves)
