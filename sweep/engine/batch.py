@@ -1,0 +1,151 @@
+"""Experiments that share a kernel, turned into the buffers that it reads, and its results back."""
+
+from collections.abc import Mapping, Sequence
+from math import inf, nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.engine.compiled import Compiled, Kernel
+from sweep.engine.edges import edge_table, is_valid
+from sweep.engine.kernel.interface import Buffers, Plan, PortPlan, Settings
+from sweep.engine.outcome import Outcome, Status
+from sweep.study.experiments import Experiment
+from sweep.study.solver import Solver
+
+Floats = NDArray[np.float64]
+NO_TRANSPOSE = np.frombuffer(b"N", np.uint8)
+
+
+class Batch:
+    def __init__(
+        self, compiled: Compiled, experiments: Sequence[Experiment], solver: Solver, seed: int
+    ) -> None:
+        self.compiled, self.experiments, self.solver, self.seed = compiled, experiments, solver, seed
+        self.system = compiled.system
+        self.times = [experiment.output_times for experiment in experiments]
+        self._all_times = np.concatenate([[nan], *(np.append(times, nan) for times in self.times)])
+        self._adjustments = [self._adjustments_of(experiment) for experiment in experiments]
+        # Experiments with the same set-up share one equilibration.
+        self._set_ups = [
+            (inf if each.equilibrate is True else each.equilibrate, *adjustments)
+            if each.equilibrate
+            else None
+            for each, adjustments in zip(experiments, self._adjustments, strict=True)
+        ]
+        self._equilibrations = [set_up for set_up in dict.fromkeys(self._set_ups) if set_up]
+
+    def run(self, values: Floats, samples: NDArray[np.int64], is_second_try: bool) -> list[Outcome]:
+        kernel, system, rows = self.compiled.kernel(is_second_try), self.system, len(values)
+        extra = list(self.compiled.start.extra_arguments.values())
+        arguments = np.hstack([values, np.tile(extra, (rows, 1))]) if extra else np.ascontiguousarray(values)
+        edges, port_plans, valid = self._edges(arguments)
+        outputs = rows * np.cumsum([0, *map(len, self.times)])
+        observables, unknowns = len(system.observables), len(system.unknowns)
+        buffers = Buffers(
+            counter=0,
+            settings=0,
+            plans=0,
+            arguments=arguments,
+            samples=samples.astype(np.float64),
+            times=self._all_times,
+            edges=edges,
+            carried=np.empty((len(self._equilibrations) * rows, kernel.carried_size)),
+            trajectories=np.empty((outputs[-1], observables)),
+            sensitivities=np.empty((outputs[-1], unknowns, observables)),
+            summaries=0,
+            lapack_factor=kernel.lapack[0],
+            lapack_solve=kernel.lapack[1],
+            lapack_letter=NO_TRANSPOSE,
+        )
+        if self._equilibrations:
+            self._launch(kernel, buffers, self._equilibration_plans(rows))
+        summaries = self._launch(kernel, buffers, self._experiment_plans(rows, outputs, port_plans))
+        self.last_steps = summaries[..., 1]
+        return [
+            Outcome(
+                trajectories=buffers.trajectories[start:stop].reshape(rows, len(times), observables),
+                features=summary[:, 2:],
+                status=np.where(is_possible, summary[:, 0], Status.INVALID_PROTOCOL).astype(np.uint8),
+                retried=np.full(rows, is_second_try),
+                sensitivities=buffers.sensitivities[start:stop]
+                .reshape(rows, len(times), unknowns, observables)
+                .swapaxes(2, 3)
+                if unknowns
+                else None,
+            )
+            for start, stop, times, summary, is_possible in zip(
+                outputs, outputs[1:], self.times, summaries, valid, strict=False
+            )
+        ]
+
+    def _launch(self, kernel: Kernel, buffers: Buffers, plans: list[list[float]]) -> Floats:
+        rows, solver = len(buffers.samples), self.solver
+        settings = Settings(
+            rows, rows * len(plans), self.seed, solver.rtol, solver.atol or 0, solver.max_steps
+        )
+        summaries = np.empty((len(plans), rows, 2 + len(self.system.features)))
+        kernel.run(
+            buffers._replace(
+                counter=np.zeros(1, np.int64),
+                settings=np.array(settings, np.float64),
+                plans=np.array(plans, np.float64),
+                summaries=summaries,
+            )
+        )
+        return summaries
+
+    def _adjustments_of(self, experiment: Experiment) -> list[float]:
+        numbers: list[float] = []
+        for name in self.compiled.problem.shape.adjusted:
+            factor = experiment.scale.get(name, 1.0)
+            numbers += (0.0, factor * experiment.set[name]) if name in experiment.set else (factor, 0.0)
+        return numbers
+
+    def _equilibration_plans(self, rows: int) -> list[list[float]]:
+        no_edges = [*PortPlan(first_edge=0, row_stride=0, is_relative=0, holds=0)] * len(self.system.ports)
+        return [
+            [*Plan(0, duration, 0, 0, 0, resume_from=-1, save_to=number * rows), *adjustments, *no_edges]
+            for number, (duration, *adjustments) in enumerate(self._equilibrations)
+        ]
+
+    def _experiment_plans(
+        self, rows: int, outputs: NDArray[np.int64], port_plans: list[list[float]]
+    ) -> list[list[float]]:
+        plans, first_time = [], 1
+        starts = {set_up: number * rows for number, set_up in enumerate(self._equilibrations)}
+        for i, (times, set_up) in enumerate(zip(self.times, self._set_ups, strict=True)):
+            plan = Plan(
+                1, times[-1], first_time, len(times), outputs[i], starts[set_up] if set_up else -1, -1
+            )
+            plans.append([*plan, *self._adjustments[i], *port_plans[i]])
+            first_time += len(times) + 1
+        return plans
+
+    def _edges(self, arguments: Floats) -> tuple[Floats, list[list[float]], NDArray[np.bool_]]:
+        """All edges in one buffer, each experiment's port plans, and which of its rows are valid."""
+        system, start = self.system, self.compiled.start.values
+        valid = np.ones((len(self.experiments), len(arguments)), bool)
+        if not system.ports:
+            return np.empty(0), [[] for _ in self.experiments], valid
+        unknowns = system.unknowns if system.edges_have_tangents else ()
+        columns = {name.data: arguments[:, [i]] for i, name in enumerate(system.arguments)}
+        adjusted = [part.data for adjustment in system.adjustments for part in adjustment]
+        tables = [edge_table(None, start, {}, unknowns)]
+        size, plans = tables[0].size, []
+        for i, experiment in enumerate(self.experiments):
+            values: Mapping[str, Floats | float] = columns | dict(
+                zip(adjusted, self._adjustments[i], strict=True)
+            )
+            plans.append([])
+            for port in system.ports:
+                given = experiment.inputs.get(port.name)
+                tables.append(table := edge_table(given, start, values, unknowns))
+                valid[i] &= (is_possible := is_valid(table))
+                table[~is_possible, 0, 0, 0] = inf
+                holds = bool(given and (given.hold or given.linear))
+                plans[i] += PortPlan(
+                    size, table[0].size * (len(table) > 1), bool(given and given.relative), holds
+                )
+                size += table.size
+        return np.concatenate([table.ravel() for table in tables]), plans, valid

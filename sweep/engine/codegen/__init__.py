@@ -1,0 +1,1 @@
+"""Formulas and control flow to machine code. Knows nothing of models or integrators."""

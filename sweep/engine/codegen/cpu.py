@@ -1,0 +1,63 @@
+"""Compile a program for this processor, and call it."""
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.engine.codegen.code import Code
+
+ALIGNMENT = 256  # bytes: the widest vector
+
+
+@cache
+def identity() -> tuple[str, str, str]:
+    """The triple, name and features of this processor."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> llvm.TargetMachine:
+    triple, name, features = identity()
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=2, jit=True)
+
+
+def build(code: Code) -> bytes:
+    """Object code. No optimiser runs first: the graph has already folded and shared what it can."""
+    # Without the first attribute LLVM halves the vectors on Intel's processors.
+    module = code.module('"min-legal-vector-width"="512" nounwind noinline') + (
+        "\ndefine void @kernel(ptr %memory, ptr %buffers) nounwind {"
+        f"\ncall void @body(ptr %memory, ptr %memory, ptr %buffers, i{code.width} -1)\nret void\n}}"
+    )
+    parsed = llvm.parse_assembly(module, llvm.create_context())
+    parsed.triple = identity()[0]
+    parsed.verify()
+    return _machine().emit_object(parsed)
+
+
+class Program:
+    """Loaded object code. Calls release the GIL, and any number may run at once."""
+
+    def __init__(self, object_code: bytes, width: int, slots: int) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+        self._kernel = signature(self._engine.get_function_address("kernel"))
+        self._bytes = 8 * width * slots + ALIGNMENT
+
+    def __call__(self, buffers: Sequence[NDArray[Any] | int]) -> None:
+        """Run on contiguous arrays, or on the addresses of C functions."""
+        workspace = np.zeros(self._bytes, np.uint8)
+        start = _address(workspace)
+        addresses = (ctypes.c_void_p * len(buffers))(*map(_address, buffers))
+        self._kernel(start + -start % ALIGNMENT, addresses)
+
+
+def _address(buffer: NDArray[Any] | int) -> int:
+    return buffer if isinstance(buffer, int) else buffer.ctypes.data

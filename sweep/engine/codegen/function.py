@@ -1,0 +1,169 @@
+"""One LLVM function, as text: its instructions, and which formulas already have a register."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from sweep.engine.codegen.elementary import EXPANSIONS
+from sweep.engine.codegen.memory import Index, Memory, Place
+from sweep.expressions import Expr, walk
+
+ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq"}
+INTRINSICS = {"fma": "fma", "sqrt": "sqrt", "abs": "fabs", "floor": "floor", "round": "rint"}
+ALL_LANES = "splat (i1 true)"
+
+
+class Value(NamedTuple):
+    register: str
+    is_mask: bool = False
+
+
+class Function:
+    def __init__(self, name: str, memory: Memory, width: int) -> None:
+        self.name = name
+        self.memory = memory
+        self.width = width
+        self.real, self.mask, self.integer = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
+        self.lines: list[str] = []
+        self.active = ALL_LANES
+        self.loaded: set[Place] = set()
+        self.indexed: set[int] = set()  # allocations reached by an address that is computed at run time
+        self.scratch_stores: list[tuple[int, Place]] = []  # by line; those never loaded are dropped
+        self._values: dict[Expr, Value] = {}
+        self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
+        self._bases: dict[tuple[int, object], str] = {}
+        self._journal: list[Expr] = []
+
+    def instruction(self, text: str) -> str:
+        """Append an instruction that has a result, and give its register."""
+        register = f"%v{len(self.lines)}"
+        self.lines.append(f"{register} = {text}")
+        return register
+
+    def label(self) -> str:
+        self.lines.append("")  # makes the name unique
+        return f"block{len(self.lines)}"
+
+    def any_lane(self, mask: str) -> str:
+        return self.instruction(f"icmp ne i{self.width} {self.lane_bits(mask)}, 0")
+
+    def lane_bits(self, mask: str) -> str:
+        return self.instruction(f"bitcast {self.mask} {mask} to i{self.width}")
+
+    def number(self, formula: Expr) -> str:
+        register, is_mask = self.value(formula)
+        if is_mask:
+            return self.blend(register, "splat (double 1.0)", "zeroinitializer")
+        return register
+
+    def truth(self, formula: Expr) -> str:
+        register, is_mask = self.value(formula)
+        return register if is_mask else self.instruction(f"fcmp une {self.real} {register}, zeroinitializer")
+
+    def blend(self, mask: str, if_true: str, if_false: str) -> str:
+        return self.instruction(f"select {self.mask} {mask}, {self.real} {if_true}, {self.real} {if_false}")
+
+    def value(self, formula: Expr) -> Value:
+        if formula not in self._values:
+            for node in walk([formula], known=self._values):
+                if node not in self._values:  # an expansion may have got there first
+                    self._remember(node, self._emit(node))
+        return self._values[formula]
+
+    def store(self, variable: Expr, register: str) -> None:
+        """Change a variable in the active lanes, or in all if it is scratch."""
+        place = self.memory.places[variable]
+        is_scratch = self.memory.allocations[place.allocation].is_scratch
+        if not is_scratch and self.width > 1 and self.active != ALL_LANES:
+            register = self.blend(self.active, register, self.number(variable))
+        self.lines.append(f"store {self.real} {register}, ptr {self.address(place)}")
+        if is_scratch:
+            self.scratch_stores.append((len(self.lines) - 1, place))
+        stale = [variable]
+        while stale:
+            self._values.pop(node := stale.pop(), None)
+            stale.extend(self._users.pop(node, ()))
+        self._remember(variable, Value(register))
+
+    def address(self, place: Place) -> str:
+        base = f"%memory.{place.allocation}"
+        if place.strides:
+            self.indexed.add(place.allocation)
+            key = (place.allocation, place.strides)
+            if key not in self._bases:
+                for index, stride in place.strides:
+                    row = f"[{stride} x {self.real}]"
+                    base = self.instruction(f"getelementptr {row}, ptr {base}, i64 {self.whole(index)}")
+                self._bases[key] = base
+            base = self._bases[key]
+        slot = self.memory.allocations[place.allocation].start + place.offset
+        return self.instruction(f"getelementptr {self.real}, ptr {base}, i64 {slot}")
+
+    def whole(self, index: int | Index) -> str:
+        if isinstance(index, Index):
+            return self.instruction(f"load i64, ptr {self.address(Place(index.allocation))}")
+        return str(index)
+
+    def store_whole(self, index: Index, register: str) -> None:
+        self.lines.append(f"store i64 {register}, ptr {self.address(Place(index.allocation))}")
+
+    def forget(self) -> None:
+        """Assume that any variable may have changed."""
+        self._values.clear()
+        self._users.clear()
+        self._bases.clear()
+
+    @contextmanager
+    def branch(self, active: str) -> Iterator[None]:
+        """A stretch of code that may be skipped, so that its registers are of no use afterwards."""
+        outer, known = self.active, len(self._journal)
+        self.active = active
+        yield
+        self.active = outer
+        for node in self._journal[known:]:
+            self._values.pop(node, None)
+        del self._journal[known:]
+        self._bases.clear()
+
+    def _remember(self, node: Expr, value: Value) -> None:
+        self._values[node] = value
+        self._journal.append(node)
+        for arg in node.args:
+            self._users[arg].append(node)
+
+    def _emit(self, node: Expr) -> Value:
+        op, args, real = node.op, node.args, self.real
+        if not args:
+            return Value(self._leaf(node))
+        if op in EXPANSIONS:
+            return self.value(EXPANSIONS[op](*args))
+        if op == "select":
+            return Value(self.blend(self.truth(args[0]), self.number(args[1]), self.number(args[2])))
+        if op in ("and", "or", "not"):
+            a, b = (*map(self.truth, args), ALL_LANES)[:2]
+            return Value(self.instruction(f"{'xor' if op == 'not' else op} {self.mask} {a}, {b}"), True)
+        numbers = [self.number(arg) for arg in args]
+        if op in COMPARISONS:
+            return Value(self.instruction(f"fcmp {COMPARISONS[op]} {real} {', '.join(numbers)}"), True)
+        if op in INTRINSICS:
+            operands = ", ".join(f"{real} {number}" for number in numbers)
+            return Value(self.instruction(f"call {real} @llvm.{INTRINSICS[op]}.v{self.width}f64({operands})"))
+        if op.startswith("bits."):
+            a, b = (self.instruction(f"bitcast {real} {number} to {self.integer}") for number in numbers)
+            result = self.instruction(f"{op.removeprefix('bits.')} {self.integer} {a}, {b}")
+            return Value(self.instruction(f"bitcast {self.integer} {result} to {real}"))
+        return Value(
+            self.instruction(f"{'fneg' if op == 'neg' else ARITHMETIC[op]} {real} {', '.join(numbers)}")
+        )
+
+    def _leaf(self, node: Expr) -> str:
+        if node.op == "constant":
+            return f"splat (double 0x{struct.pack('>d', node.data).hex()})"
+        if node.op == "bits":
+            return f"splat (double 0x{node.data:016x})"
+        place = self.memory.places[node]
+        self.loaded.add(place)
+        return self.instruction(f"load {self.real}, ptr {self.address(place)}")

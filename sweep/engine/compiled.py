@@ -1,0 +1,127 @@
+"""A system's kernel, compiled when first needed and shared by all who need the same one."""
+
+import hashlib
+import struct
+import threading
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from sweep.engine.system.flatten import Problem, System, flatten
+from sweep.expressions import Expr, walk
+
+MOST_UNROLLED_OPERATIONS = int(__import__("os").environ.get("UNROLL", 250))
+MOST_STATES_FOR_WIDE_LANES = int(__import__("os").environ.get("WIDE", 0))
+QUEUE_CAPACITY, SECOND_TRY_QUEUE_CAPACITY = 16, 4096
+HEADER = struct.Struct("<3q")
+
+_compiling = threading.RLock()
+
+
+class Kernel:
+    def __init__(self, system: System, device: str, is_second_try: bool) -> None:
+        from sweep.engine.codegen import cpu
+        from sweep.engine.codegen.cache import cached
+
+        self._system, self._is_second_try = system, is_second_try
+        self._target = cpu
+        key = repr((_source_digest(), self._target.identity(), is_second_try, _described(system), _tuning()))
+        entry = cached(key, self._build)
+        width, slots, self.carried_size = HEADER.unpack_from(entry)
+        self.run = self._target.Program(entry[HEADER.size :], width, slots)
+        self.lapack = _lapack() if is_second_try else (0, 0)
+
+    def _build(self) -> bytes:
+        from sweep.engine.codegen.code import Code
+        from sweep.engine.kernel.linear import PivotedFactors, SparseFactors
+        from sweep.engine.kernel.loop import Loop
+
+        system = self._system
+        if self._is_second_try:
+            code = Code(width=1, unrolled=False)
+            loop = Loop(code, system, PivotedFactors, SECOND_TRY_QUEUE_CAPACITY)
+        else:
+            operations = sum(bool(node.args) for node in walk(system.rates.values()))
+            width = 16 if len(system.rates) <= MOST_STATES_FOR_WIDE_LANES else 8
+            code = Code(width, unrolled=operations <= MOST_UNROLLED_OPERATIONS)
+            loop = Loop(code, system, SparseFactors, QUEUE_CAPACITY)
+        loop.write()
+        binary = self._target.build(code)
+        return HEADER.pack(code.width, code.memory.size, loop.carried_size) + binary
+
+
+def _tuning():
+    import os
+
+    return sorted((k, v) for k, v in os.environ.items() if k.isupper() and len(v) < 8)
+
+
+class Compiled:
+    def __init__(self, problem: Problem, device: str) -> None:
+        self.problem, self._device = problem, device
+        self.system, self.start = flatten(problem)
+
+    def kernel(self, is_second_try: bool) -> Kernel:
+        with _compiling:
+            return self._second_try if is_second_try else self._first_try
+
+    @cached_property
+    def _first_try(self) -> Kernel:
+        return Kernel(self.system, self._device, is_second_try=False)
+
+    @cached_property
+    def _second_try(self) -> Kernel:
+        return Kernel(self.system, "cpu", is_second_try=True)
+
+
+_shared = lru_cache(maxsize=64)(Compiled)
+
+
+def compiled(problem: Problem, device: str) -> Compiled:
+    with _compiling:
+        return _shared(problem, device)
+
+
+def _described(system: System) -> Any:
+    """Plain data that is equal only for equal systems, and no larger than their graphs."""
+    numbers: dict[Expr, int] = {}
+    nodes = []
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, Expr):
+            for node in walk([part], known=numbers):
+                nodes.append((node.op, node.data, [numbers[arg] for arg in node.args]))
+                numbers[node] = len(numbers)
+            return "node", numbers[part]
+        if is_dataclass(part):
+            return [plain(getattr(part, field.name)) for field in fields(part)]
+        if isinstance(part, Mapping | tuple):
+            return list(map(plain, part.items() if isinstance(part, Mapping) else part))
+        return part
+
+    return plain(system), nodes
+
+
+@cache
+def _source_digest() -> str:
+    """Any change to the code that writes kernels outdates those on disk."""
+    import llvmlite
+
+    package = Path(__file__).parents[1]
+    sources = sorted(
+        path for folder in ("engine", "expressions") for path in (package / folder).rglob("*.py")
+    )
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest() + llvmlite.__version__
+
+
+@cache
+def _lapack() -> tuple[int, int]:
+    """The addresses of the routines that factorise and solve. The unblocked one never uses threads."""
+    from numba.extending import get_cython_function_address
+
+    factor, solve = (
+        get_cython_function_address("scipy.linalg.cython_lapack", name) for name in ("dgetf2", "dgetrs")
+    )
+    return factor, solve

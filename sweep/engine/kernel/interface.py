@@ -1,0 +1,65 @@
+"""What a kernel and its caller agree on. Each record holds numbers for the one and variables for the other."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+# Times this close, relatively, are one instant: 0.1 + 0.2 is the 0.3 at which a user asks for an output.
+SAME_INSTANT = 2.0**-48
+
+
+class Buffers(NamedTuple, Generic[T]):
+    """Run number r is row `r % rows` of the arguments under plan `r // rows`."""
+
+    counter: T  # the next run, as an int64
+    settings: T
+    plans: T  # each a Plan, the adjustments, and a PortPlan for each port
+    arguments: T  # (row, argument)
+    samples: T  # (row,), the keys of random numbers
+    times: T  # each experiment's, followed by NaN
+    edges: T
+    carried: T  # all that an equilibration leaves to the runs that start from it
+    trajectories: T  # (row, time, observable) for each plan
+    sensitivities: T  # (row, time, unknown, observable) for each plan
+    summaries: T  # (run, status and steps and features)
+    lapack_factor: T
+    lapack_solve: T
+    lapack_letter: T
+
+
+class Settings(NamedTuple, Generic[T]):
+    rows: T
+    runs: T
+    seed: T
+    rtol: T
+    atol: T  # 0 for a scale found for each state
+    max_steps: T
+
+
+class Plan(NamedTuple, Generic[T]):
+    """An experiment, or an equilibration. Positions in `carried` count rows, and are negative if unused."""
+
+    clock: T
+    end: T
+    first_time: T  # its position in `times`
+    time_count: T
+    first_output: T  # how many outputs the plans before it have, in all
+    resume_from: T
+    save_to: T
+
+
+class PortPlan(NamedTuple, Generic[T]):
+    first_edge: T  # its position in `edges`
+    row_stride: T  # 0 if all rows have the same edges
+    is_relative: T
+    holds: T
+
+
+class Edge(NamedTuple, Generic[T]):
+    """At `time`, the target becomes value + of_before * (its value before) + of_now * (its value now)."""
+
+    time: T
+    value: T
+    of_before: T
+    of_now: T
+    slope: T

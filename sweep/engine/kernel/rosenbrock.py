@@ -1,0 +1,126 @@
+"""One Rosenbrock step. It needs no Newton iteration, so every lane does the same work."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from sweep.engine.codegen.code import Code
+from sweep.engine.codegen.memory import Array, Index
+from sweep.engine.kernel.constants import Constants
+from sweep.engine.kernel.lane import Lane
+from sweep.engine.kernel.linear import Factors
+from sweep.engine.kernel.tableau import DENSE, GAMMA, NODES, A, C, D
+from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, gradients, substitute
+from sweep.expressions.functions import dot, fma
+
+STAGES = len(NODES)
+
+
+class Stages:
+    """The method's linear combinations, which are the same for the states and for their tangents."""
+
+    def __init__(self, code: Code, start: Array, result: Array) -> None:
+        self.code, self.start = code, start
+        self.end, *self.curve = result  # `curve` holds the coefficients of the dense output
+        self.point, self.history = code.memory.array(2, len(start), scratch=True)
+        self.k = code.memory.array(STAGES, len(start), scratch=True)
+        self.error = self.k[STAGES - 1]
+
+    def run(self, solve_stage: Callable[[int], None]) -> None:
+        code, size = self.code, len(self.start)
+        for stage in range(STAGES):
+            for i in code.each(size):
+                earlier = [self.k[j][i] for j in range(stage)]
+                point = (
+                    dot(A[stage], earlier, self.start[i]) if stage < len(A) else self.point[i] + earlier[-1]
+                )
+                code.assign([self.point[i], self.history[i]], [point, dot(C[stage], earlier)])
+            solve_stage(stage)
+        for i in code.each(size):
+            code.set(self.end[i], self.point[i] + self.error[i])
+            code.set(self.curve[-1][i], self._combined(DENSE[-1], i))
+
+    def finish_curve(self, positions: Sequence[int]) -> None:
+        """Compute the rest of the dense output, for the states that something will ask for."""
+        wanted: Iterable[int | Index] = positions
+        if len(positions) == len(self.start):
+            wanted = self.code.each(len(positions))
+        for i in wanted:
+            self.code.assign(
+                (row[i] for row in self.curve[:-1]), (self._combined(row, i) for row in DENSE[:-1])
+            )
+
+    def at(self, x: Operand) -> list[Expr]:
+        """The values at a fraction of the step."""
+        return [
+            fma(x, fma(1 - x, fma(x, fma(x, p2, p1), p0), end - start), start)
+            for start, end, p0, p1, p2 in zip(self.start, self.end, *self.curve, strict=True)
+        ]
+
+    def _combined(self, weights: Sequence[float], i: int | Index) -> Expr:
+        return dot(weights, (k[i] for k in self.k))
+
+
+class Rosenbrock:
+    def __init__(self, lane: Lane, constants: Constants, factorise: type[Factors]) -> None:
+        self.lane, self.code, self._factorise = lane, lane.code, factorise
+        self.states = list(lane.states)
+        size = len(self.states)
+        self.rates = constants.hoist(list(lane.system.rates.values()))
+        slopes = {
+            (row, column): slope
+            for row, gradient in enumerate(gradients(self.rates, [*self.states, TIME]))
+            for column, slope in gradient.items()
+        }
+        slopes = dict(zip(slopes, constants.hoist(list(slopes.values())), strict=True))
+        self.drift = [slopes.pop((row, size), ZERO) for row in range(size)]  # df/dt
+        self.jacobian = slopes
+        self._mass = [ZERO if state in lane.system.algebraic else ONE for state in self.states]
+        self.h, self.inverse_h, self._stage_time, self._drift_weight = lane.memory.array(4, scratch=True)
+        self.stages = Stages(self.code, lane.states, lane.memory.array(1 + len(DENSE), size, scratch=True))
+
+    def attempt(self, h: Expr, after_stage: Callable[[int | Index], None]) -> None:
+        code = self.code
+        code.assign([self.h, self.inverse_h], [h, 1 / h])
+        drift = code.keep_all(self.drift)
+        matrix = {position: -slope for position, slope in self.jacobian.items()}
+        shift = code.keep(self.inverse_h * (1 / GAMMA))
+        matrix |= {(i, i): mass * shift + matrix.get((i, i), ZERO) for i, mass in enumerate(self._mass)}
+        self._factors = self._factorise(self.lane, matrix, len(self.states))
+
+        def stage_body(stage: int | Index) -> None:
+            self.solve_stage(self.stages, stage, self.at_stage(self.rates), drift)
+            after_stage(stage)
+
+        self.run(self.stages, stage_body)
+
+    def run(self, stages: Stages, stage_body: Callable[[int | Index], None]) -> None:
+        routine = self.code.routine_of(stage_body)
+
+        def solve_stage(stage: int) -> None:
+            time, weight = fma(NODES[stage], self.h, TIME), D[stage] * self.h
+            self.code.assign([self._stage_time, self._drift_weight], [time, weight])
+            routine(stage)
+
+        stages.run(solve_stage)
+
+    def solve_stage(
+        self, stages: Stages, stage: int | Index, rates: Sequence[Expr], drift: Sequence[Expr]
+    ) -> None:
+        right = [
+            dot([mass * self.inverse_h, self._drift_weight], [history, slope], rate)
+            for mass, history, slope, rate in zip(self._mass, stages.history, drift, rates, strict=True)
+        ]
+        self.code.assign(stages.k[stage], self._factors.solve(right))
+
+    def within(self, formulas: Sequence[Expr], x: Operand, time: Expr | None = None) -> list[Expr]:
+        """Formulas at a fraction of the step just attempted."""
+        values = map(self.lane.bounded, self.states, self.stages.at(x))
+        return self._at(formulas, values, fma(x, self.h, TIME) if time is None else time)
+
+    def at_stage(self, formulas: Sequence[Expr]) -> list[Expr]:
+        return self._at(formulas, self.stages.point, self._stage_time)
+
+    def at_end(self, formulas: Sequence[Expr]) -> list[Expr]:
+        return self._at(formulas, map(self.lane.bounded, self.states, self.stages.end), TIME + self.h)
+
+    def _at(self, formulas: Sequence[Expr], values: Iterable[Expr], time: Expr) -> list[Expr]:
+        return substitute(formulas, {TIME: time, **dict(zip(self.states, values, strict=True))})

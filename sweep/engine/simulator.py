@@ -1,0 +1,107 @@
+"""A model, run under a study's experiments for many rows of values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sweep.engine.batch import Batch
+from sweep.engine.checks import Checks
+from sweep.engine.compiled import compiled
+from sweep.engine.outcome import Outcome, Status
+from sweep.engine.system.flatten import Problem
+from sweep.engine.system.shape import Formulas, Shape, formulas_of
+from sweep.expressions import Expr
+from sweep.model import Model
+from sweep.study.experiments import Experiment
+from sweep.study.features import Feature
+from sweep.study.solver import Solver
+
+# Raise this with any change that alters a bit of any result: cubes resume only on the version that began them.
+NUMERICS_VERSION = 1
+
+_WORTH_A_SECOND_TRY = np.isin(
+    np.arange(max(Status) + 1),
+    [Status.STEP_TOO_SMALL, Status.TOO_MANY_STEPS, Status.TOO_MANY_EVENTS, Status.NO_ALGEBRAIC_SOLUTION],
+)
+
+
+class Simulator:
+    """Safe to share among threads. A row's result has the same bits whatever rows it is run with."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        observables: Mapping[str, Expr],
+        experiments: Mapping[str, Experiment],
+        varied: Sequence[str] = (),
+        fixed: Mapping[str, float] | None = None,
+        features: Mapping[str, Feature] | None = None,
+        solver: Solver | None = None,
+        seed: int = 0,
+        keep_trajectories: bool = True,
+        unknowns: Sequence[str] = (),
+        device: str = "cpu",
+    ) -> None:
+        fixed, features, solver = fixed or {}, features or {}, solver or Solver()
+        checks = Checks(model, (*varied, *fixed))
+        for table, names in (("parameters", (*varied, *fixed)), ("unknown", unknowns)):
+            for name in names:
+                checks.value(name, table, name)
+        checks.features(features, observables, experiments.values())
+        groups: dict[Formulas, dict[str, Experiment]] = {}
+        for name, experiment in experiments.items():
+            checks.experiment(name, experiment)
+            groups.setdefault(formulas_of(experiment), {})[name] = experiment
+
+        self._names, self._varied_count = list(experiments), len(varied)
+        self._batches = {}
+        for group in groups.values():
+            problem = Problem(
+                model,
+                tuple(varied),
+                tuple(fixed.items()),
+                tuple(unknowns),
+                tuple(observables.values()) if keep_trajectories or unknowns else (),
+                tuple((observables[feature.of], feature.stat) for feature in features.values()),
+                Shape.of(group.values()),
+            )
+            self._batches[tuple(group)] = Batch(compiled(problem, device), list(group.values()), solver, seed)
+
+    def compile(self) -> None:
+        """Do now what the first run would otherwise wait for."""
+        for batch in self._batches.values():
+            batch.compiled.kernel(is_second_try=False)
+
+    def run(self, values: ArrayLike, samples: ArrayLike) -> dict[str, Outcome]:
+        """`values` is (row, varied name). `samples` numbers the rows, which keys their random draws."""
+        samples = np.asarray(samples, np.int64)
+        values = np.asarray(values, np.float64).reshape(len(samples), self._varied_count)
+        outcomes = {}
+        for names, batch in self._batches.items():
+            for i, outcome in enumerate(batch.run(values, samples, is_second_try=False)):
+                if (outcome.status != Status.OK).any():
+                    _try_again(batch, i, outcome, values, samples)
+                    _blank_failures(outcome)
+                outcomes[names[i]] = outcome
+        return {name: outcomes[name] for name in self._names}
+
+
+def _try_again(
+    batch: Batch, experiment: int, outcome: Outcome, values: NDArray[np.float64], samples: NDArray[np.int64]
+) -> None:
+    rows = np.flatnonzero(_WORTH_A_SECOND_TRY[outcome.status])
+    if rows.size:
+        alone = Batch(batch.compiled, [batch.experiments[experiment]], batch.solver, batch.seed)
+        (second,) = alone.run(values[rows], samples[rows], is_second_try=True)
+        for field in fields(outcome):
+            if (results := getattr(outcome, field.name)) is not None:
+                results[rows] = getattr(second, field.name)
+
+
+def _blank_failures(outcome: Outcome) -> None:
+    for results in (outcome.trajectories, outcome.features, outcome.sensitivities):
+        if results is not None:
+            results[outcome.status != Status.OK] = np.nan
