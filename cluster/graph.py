@@ -4,10 +4,9 @@ import uuid
 from dataclasses import dataclass, field
 
 from dask.task_spec import Task, TaskRef
+from dask.typing import Key
 
 from cluster.tasks import Ticket, Work, end_stage, run_blocks
-
-Key = tuple[str, int]
 
 # A task costs the scheduler a few milliseconds, so tasks this long let it feed over a thousand cores.
 TASK_SECONDS = 4.0

@@ -63,9 +63,8 @@ def check_same(job: Job, cube: StoredCube) -> None:
     found = list(_differences(json.loads(stored["study"]), json.loads(wanted["study"]), ()))
     if stored["model"] != wanted["model"]:
         found.insert(0, "the content of the model file has changed")
-    found += _differences(
-        *({key: side[key] for key in ("device", "numerics_version")} for side in (stored, wanted)), ()
-    )
+    for key in ("device", "numerics_version"):
+        found += _differences(stored[key], wanted[key], (key,))
     found = found or ["this version of signal-sweep cuts the job into other blocks"]
     hidden = len(found) - _MOST_DIFFERENCES_SHOWN
     lines = found[:_MOST_DIFFERENCES_SHOWN] + ([f"and {hidden} more"] if hidden > 0 else [])

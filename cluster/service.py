@@ -121,7 +121,7 @@ def follow(client: Client, submission: Submission, advance: Callable[[int], None
     if crashed:
         raise RunError(
             f"Workers died again and again in block {', '.join(map(str, sorted(crashed)))}: "
-            "the model crashes there, or runs out of memory. The other blocks are stored; read them with --partial."
+            "the model crashes there, or runs out of memory. Read the other blocks with --partial."
         )
     if failures:
         raise failures[0][1]

@@ -32,7 +32,7 @@ seed = 1
 {parameters}
 
 [observables]
-# Any formula over the model's names. The noise here is a placeholder: give your assay's, since
+# Any formula over the model's names. The noise here is a guess: edit it to match your assay, since
 # identifiability and design depend on it.
 {observables}
 
@@ -48,6 +48,7 @@ times = {{ start = 0, stop = 100, count = 21 }}  # a guess: set the span that yo
 
 [sweep]
 {samples}
+{keep}
 """
 
 
@@ -74,7 +75,9 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
     if isinstance(model, PythonModel):
         unset = {name: 1.0 for name in model.parameters if model.arguments[name] is Parameter.empty}
         experiments = {"baseline": {"times": {"stop": 100, "count": 21}}}
-        model = with_outputs(Study(model=model, parameters=unset, experiments=experiments)).model
+        model = with_outputs(
+            Study.from_table({"model": model, "parameters": unset, "experiments": experiments})
+        ).model
     constants = positive_constants(model)
     parameters = (
         ['"*" = { dist = "loguniform", fold = 3 }  # from value / 3 to value * 3'] if constants else []
@@ -96,6 +99,9 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         parameters="\n".join(parameters),
         observables="\n".join(_listed(observables)),
         features="\n".join(line for line in features if f"{names[0]}_max" not in names),
+        keep='keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`'
+        if constants and not (isinstance(model, PythonModel) and "rng" in model.arguments)
+        else 'keep = ["trajectories"]',
         samples='samples = 1000\nmethod = "lhs"  # or sobol, random' if constants else "# samples = 1000",
     )
 

@@ -19,32 +19,28 @@ def verify(cube: Address, repair: bool = False) -> Verification:
     """Check every file. A repair removes the damaged ones and marks their blocks as not done."""
     stored = StoredCube(cube)
     markers = stage_markers(stored)
-    done = {marker: set(stored.written(marker)) for marker in markers}
-    if stored.attributes["complete"]:
-        done = {marker: set(range(blocks)) for marker, blocks in markers.items()}
-    checked, damaged = 0, []
+    done = {
+        marker: set(range(blocks) if stored.attributes["complete"] else stored.written(marker))
+        for marker, blocks in markers.items()
+    }
+    checked = 0
+    damaged: list[str] = []
     undone: dict[str, set[int]] = {marker: set() for marker in markers}
-    arrays = [name for name, member in stored.members.items() if member["node_type"] == "array"]
-    for name in arrays:
+    for name in stored.array_names:
         files, present = stored.files(name), stored.written(name)
         checked += len(present)
-        for index in range(len(files)):
+        for index in present if stored.is_sparse(name) else range(len(files)):
             region = files.region(index)
+            if index in present and _is_readable(stored, name, region):
+                continue
             owners = _owners(stored, name, region, markers)
-            is_due = all(blocks <= done[marker] for marker, blocks in owners.items()) and _is_always_written(
-                stored, name
-            )
-            if not _is_readable(stored, name, region) if index in present else is_due:
+            if index in present or all(blocks <= done[marker] for marker, blocks in owners.items()):
                 damaged += stored.keys(name, region)
                 for marker, blocks in owners.items():
                     undone[marker] |= blocks & done[marker]
     if repair and damaged:
         _undo(stored, undone, damaged)
     return Verification(checked, tuple(damaged), sum(map(len, undone.values())) if repair else 0)
-
-
-def _is_always_written(cube: StoredCube, name: str) -> bool:
-    return not cube.array(name).attrs.get("sparse", False)
 
 
 def _is_readable(cube: StoredCube, name: str, region: Region) -> bool:
@@ -65,7 +61,7 @@ def _owners(cube: StoredCube, name: str, region: Region, markers: dict[str, int]
     if len(markers) > 1 or next(iter(markers)).startswith(INTERNAL):
         return {marker: set(range(blocks)) for marker, blocks in markers.items()}
     (marker,) = markers
-    own, theirs = (cube.array(array).metadata.dimension_names or () for array in (name, marker))
+    own, theirs = (cube.members[array].get("dimension_names") or () for array in (name, marker))
     parts = dict(zip(own, region, strict=True))
     return {
         marker: cube.files(marker).overlapping(

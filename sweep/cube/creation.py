@@ -45,15 +45,13 @@ def create_cube(
         if existing and overwrite:
             existing.erase()
         if overwrite or not existing:
-            storage.put(
-                ROOT, files[ROOT], replace=False
-            )  # of two processes, one makes the cube and one joins it
+            storage.put_if_absent(ROOT, files[ROOT])  # of two processes, one makes the cube and one joins it
         cube = StoredCube(address)
         check_existing(cube)
         if not cube.attributes["complete"]:
             _check_letter_case(storage, layout)
             for key in files.keys() - {ROOT}:  # also on resuming, in case the first attempt ended here
-                storage.put(key, files[key])
+                storage.put(key, [files[key]])
     except OSError as error:
         raise InputError(f"Cannot write {storage.name}: {error.strerror or error}.") from None
     return cube

@@ -97,5 +97,5 @@ def read_root(storage: Storage) -> dict[str, Any] | None:
 
 
 def write_root(storage: Storage, root: Mapping[str, Any]) -> None:
-    storage.put(ROOT, json.dumps(root, indent=2).encode())
+    storage.put(ROOT, [json.dumps(root, indent=2).encode()])
     storage.flush(ROOT)

@@ -92,5 +92,7 @@ class Tiling:
         return set(np.ravel_multi_index(np.ix_(*places), self.counts).ravel().tolist())
 
     def region(self, index: int) -> Region:
+        if not self.shape:
+            return ()
         places = zip(np.unravel_index(index, self.counts), self.block, self.shape, strict=True)
         return tuple(slice(int(at) * step, min((int(at) + 1) * step, size)) for at, step, size in places)

@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from sweep.cube.encoding import encode
 from sweep.cube.format import ATTACHMENTS, ROOT, read_root, write_root
 from sweep.cube.layout import Region, Tiling
 from sweep.cube.storage import Address, Storage
@@ -28,9 +30,9 @@ class StoredCube:
 
     def array(self, name: str) -> zarr.Array:
         if name not in self._arrays:
-            stored = zarr.open_array(self.storage.store, path=name, mode="r+", zarr_format=3)
-            # By default a chunk that holds only the fill is not written, and so would look undone.
-            self._arrays[name] = stored.with_config({"write_empty_chunks": True})
+            self._arrays[name] = zarr.open_array(
+                self.storage.store.with_read_only(True), path=name, mode="r", zarr_format=3
+            )
         return self._arrays[name]
 
     def read(self, name: str, region: Region = ()) -> NDArray[Any]:
@@ -42,27 +44,48 @@ class StoredCube:
 
     def files(self, name: str) -> Tiling:
         """How a variable is cut into files."""
-        array = self.array(name)
-        return Tiling(array.shape, array.shards or array.chunks)
+        member = self.members[name]
+        return Tiling(tuple(member["shape"]), tuple(member["chunk_grid"]["configuration"]["chunk_shape"]))
 
-    def keys(self, name: str, region: Region) -> list[str]:
-        """The files that hold a region, which must consist of whole files."""
-        files = self.files(name)
-        first, counts = [], []
-        whole = (slice(None),) * (len(files.shape) - len(region))
-        for part, size, step in zip(region + whole, files.shape, files.block, strict=True):
-            start, stop, _ = part.indices(size)
+    @property
+    def array_names(self) -> list[str]:
+        return [name for name, member in self.members.items() if member["node_type"] == "array"]
+
+    def is_sparse(self, name: str) -> bool:
+        return bool(self.members[name].get("attributes", {}).get("sparse"))
+
+    def arrays_lacking_files(self) -> list[str]:
+        dense = (name for name in self.array_names if not self.is_sparse(name))
+        return [name for name in dense if len(self.written(name)) < len(self.files(name))]
+
+    def keys(self, name: str, region: Region) -> dict[str, Region]:
+        """The files that make up a region, each with its part of the region."""
+        files, axes = self.files(name), []
+        for (start, stop), size, step in zip(
+            self._bounds(name, region), files.shape, files.block, strict=True
+        ):
             if start % step or (stop % step and stop != size):
                 raise ValueError(f"{region} of {name} shares a file with another block")
-            first.append(start // step)
-            counts.append(math.ceil((stop - start) / step))
-        return ["/".join([name, "c", *map(str, np.add(first, place))]) for place in np.ndindex(*counts)]
+            axes.append(
+                [(at // step, slice(at - start, at - start + step)) for at in range(start, stop, step)]
+            )
+        return {
+            "/".join([name, "c", *(str(number) for number, _ in file)]): tuple(part for _, part in file)
+            for file in product(*axes)
+        }
+
+    def _bounds(self, name: str, region: Region) -> list[tuple[int, int]]:
+        shape = self.files(name).shape
+        parts = region + (slice(None),) * (len(shape) - len(region))
+        return [part.indices(size)[:2] for part, size in zip(parts, shape, strict=True)]
 
     def write(self, name: str, region: Region, values: NDArray[Any]) -> list[str]:
         """Write whole files, and return their keys."""
+        values = np.broadcast_to(values, [stop - start for start, stop in self._bounds(name, region)])
         keys = self.keys(name, region)
-        self.array(name)[region] = values
-        return keys
+        for key, part in keys.items():
+            self.storage.put(key, encode(np.asarray(values[part]), self.members[name]))
+        return list(keys)
 
     def flush(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -71,9 +94,12 @@ class StoredCube:
     def written(self, name: str) -> dict[int, float]:
         """When each existing file of a variable was written, by its number."""
         counts = self.files(name).counts
+        if not counts:  # a single number, whose one file is called c
+            return dict(enumerate(time for key, time in self.storage.modified(name).items() if key == "c"))
         times = {tuple(key.split("/")): time for key, time in self.storage.modified(f"{name}/c").items()}
+        strides = [math.prod(counts[axis + 1 :]) for axis in range(len(counts))]
         return {
-            int(np.ravel_multi_index(tuple(map(int, place)), counts)): time
+            sum(int(at) * stride for at, stride in zip(place, strides, strict=True)): time
             for place, time in times.items()
             if all(map(str.isdigit, place))
         }

@@ -66,7 +66,7 @@ def simulate(
             for name, column in zip(names, values.T, strict=True)
             if np.isfinite(column).all()
         }
-        study = with_outputs(Study(model=model, parameters=trial, **tables))
+        study = with_outputs(Study.from_table({"model": model, "parameters": trial, **tables}))
         prepared = _Prepared(Simulation(study, names, {}, device=device), names)
         with _lock:
             _prepared[key] = prepared

@@ -13,7 +13,7 @@ from sweep.study.noun import Noun, Number, Positive, one_of
 Family = Literal["loguniform", "uniform", "lognormal", "normal", "gamma"]
 
 # The sets of keys that describe each family. A set that gives no location takes the nominal value's.
-_FORMS = {
+_FORMS: dict[str, list[tuple[str, ...]]] = {
     "loguniform": [("low", "high"), ("fold",)],
     "uniform": [("low", "high")],
     "lognormal": [("median", "sigma"), ("sigma",)],

@@ -1,0 +1,98 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+DECAY_STUDY = """
+model = "decay.ant"
+[parameters]
+k = { dist = "uniform", low = 0.5, high = 2 }
+[experiments.e]
+times = [0, 1, 2]
+[sweep]
+samples = 30_000
+"""
+
+# Its runs wait for as long as a file called "hold" exists, and leave their values in a log.
+GATED_MODEL = """
+import os, time
+
+def simulate(times, rng, k=1.0):
+    with open({log!r}, "a") as log:
+        print(repr(k), file=log)
+    while k > 1.7 and os.path.exists({hold!r}):
+        time.sleep(0.02)
+    time.sleep({pause})
+    return {{"x": k * times + rng.normal(size=len(times))}}
+"""
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """A sweep of four blocks, in the working directory."""
+    monkeypatch.chdir(tmp_path)
+    Path("decay.ant").write_text("x -> ; k*x; x = 2; k = 1")
+    Path("decay.toml").write_text(DECAY_STUDY)
+    return Path("decay.toml")
+
+
+@pytest.fixture
+def gated_study(tmp_path, monkeypatch):
+    """A function that writes a stochastic Python sweep with one sample in each block."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(samples=24, pause=0.0):
+        files = {"log": str(tmp_path / "log"), "hold": str(tmp_path / "hold")}
+        Path("gated.py").write_text(GATED_MODEL.format(pause=pause, **files))
+        text = DECAY_STUDY.replace("decay.ant", "gated.py:simulate").replace("30_000", str(samples))
+        Path("gated.toml").write_text(text)
+        return Path("gated.toml")
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def stored_bits():
+    """A function from a cube to the bytes of each of its data files."""
+
+    def read(cube):
+        files = (path for path in Path(cube).rglob("*") if path.is_file())
+        data = (path for path in files if path.suffix not in (".json", ".partial"))
+        return {path.relative_to(cube): path.read_bytes() for path in data}
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    def wait(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.02)
+        return found
+
+    return wait
+
+
+@pytest.fixture(scope="module")
+def start():
+    """A function that starts `python -m ARGUMENTS`. Whatever it starts ends with the module's tests."""
+    processes = []
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-m", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, text=True, start_new_session=True, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,39 @@
+"""The examples in the manual run as they are written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import cluster
+import sweep
+from cluster.bundled import copy_example
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def examples(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"))
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy_example("mek-erk", tmp_path)
+
+
+def test_the_study_file_page():
+    Path("study.toml").write_text(examples("study-file.md", "toml")[0])
+    cube = cluster.run("study.toml")
+    assert cube["peak"].dims == ("sample", "dose", "experiment") and cube["peak"].notnull().all()
+
+
+def test_the_python_page():
+    exec("\n".join(examples("python.md", "python")), {})
+    assert cluster.status("k1.zarr").complete
+
+
+def test_the_python_models_page():
+    Path("model.py").write_text(examples("python-models.md", "python")[0])
+    result = sweep.simulate("model.py:birth_death", [50], {"birth": [20] * 400})
+    assert result["molecules"].mean() == pytest.approx(20, abs=1)

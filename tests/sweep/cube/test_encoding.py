@@ -1,0 +1,43 @@
+"""zarr's own reader is the judge of the files that we write."""
+
+import numpy as np
+import pytest
+import zarr
+
+from sweep.cube import Layout, Tiling, Variable
+from sweep.cube.creation import create_cube
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "uint8", "int64"])
+@pytest.mark.parametrize(
+    ("shape", "block", "compressible"),
+    [
+        ((), (), True),
+        ((7,), (3,), True),
+        ((5, 7, 2), (2, 3), False),
+        ((20000, 2, 3), (16384,), True),
+        ((9000, 3, 2), (8192, 2), False),
+    ],
+)
+def test_zarr_reads_what_blocks_write(tmp_path, dtype, shape, block, compressible):
+    dimensions = dict(zip("abc", shape, strict=False))
+    layout = Layout({"v": Variable(dimensions, block, dtype, compressible=compressible)})
+    cube = create_cube(tmp_path, layout, {}, {}, check_existing=lambda _: None)
+    values = np.asarray(np.random.default_rng(0).uniform(1, 200, shape[::-1])).T
+    tiling = Tiling(shape[: len(block)], block)
+    for index in range(len(tiling)):
+        region = tiling.region(index)
+        cube.write("v", region, values[region])
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "v")[...], values.astype(dtype))
+
+    cube.write("v", (), np.zeros(()))  # several files at once, of nothing but the fill
+    assert not zarr.open_array(tmp_path / "v")[...].any() and not cube.arrays_lacking_files()
+
+
+def test_what_was_never_written_is_nan(tmp_path):
+    cube = create_cube(
+        tmp_path, Layout({"v": Variable({"a": 4}, (2,))}), {}, {}, check_existing=lambda _: None
+    )
+    cube.write("v", (slice(2, 4),), np.zeros(2))
+    np.testing.assert_array_equal(cube.read("v"), [np.nan, np.nan, 0, 0])
+    assert list(cube.written("v")) == [1]

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+import cluster
+import sweep
+from sweep import InputError, Status, Study, Sweep, SweepJob
+from sweep.cube import FailedRunsWarning
+
+SOURCE = """
+import numpy as np
+
+def decay(times, k=1.0, start=2.0, terms=1):
+    if k < 0:
+        raise ValueError("negative rate")
+    return {"x": sum(start * np.exp(-k * times) for _ in range(terms)), "inverse": 1 / k if k else np.inf}
+
+def noisy(times, rng, sd=1.0):
+    return {"x": rng.normal(0, sd, len(times))}
+
+def wave(times, parameters):
+    return {"x": np.sin(2 * np.pi * times / parameters["period"])}
+
+def stimulated(times, experiment):
+    return {"x": experiment.inputs["u"].steps[0][1]}
+
+def unfinished(times, rate):
+    return {"x": undefined}
+
+def listed(times):
+    return [1, 2]
+
+def short(times):
+    return {"x": times[1:]}
+"""
+
+
+@pytest.fixture
+def model(tmp_path):
+    (tmp_path / "model.py").write_text(SOURCE)
+    return lambda function: sweep.load_model(f"{tmp_path / 'model.py'}:{function}")
+
+
+def test_defaults_are_the_models_parameters(model, tmp_path):
+    study = Study(
+        model=model("decay"),
+        parameters={"*": {"dist": "loguniform", "fold": 2}, "terms": 3},
+        observables={"y": "x / start"},
+        experiments={"a": {"times": [0, 1]}, "b": {"times": [0, 1], "scale": {"k": 2}, "set": {"start": 7}}},
+    )
+    cube = cluster.run(SweepJob(study, Sweep(samples=10)), tmp_path / "cube.zarr")
+    assert cube["parameter"].values.tolist() == ["k", "start"]
+    k = cube["parameters"].values[:, :1]
+    np.testing.assert_allclose(cube["y"].sel(time=1), 3 * np.exp(-k * [1, 2]))
+
+
+def test_an_exception_is_one_samples_status(model):
+    result = sweep.simulate(model("decay"), [0, 1], {"k": [-1, 1, 0]})
+    assert result["status"].values.ravel().tolist() == [Status.EXCEPTION, Status.OK, Status.NOT_FINITE]
+    np.testing.assert_array_equal(result["x"][:, 0, 0], [np.nan, 2, np.nan])
+
+
+def test_a_failure_at_the_nominal_values_does_not_refuse_the_sweep(model, tmp_path):
+    parameters = {"k": {"dist": "uniform", "low": -1, "high": 1, "value": -1}}
+    study = Study(model=model("decay"), parameters=parameters, experiments={"a": {"times": [1]}})
+    with pytest.warns(FailedRunsWarning, match="5 of 10 runs failed.*\n  5 exception"):
+        cluster.run(SweepJob(study, Sweep(samples=10)), tmp_path / "cube.zarr")
+
+
+def test_each_run_has_a_generator_of_its_own_that_follows_the_seed(model):
+    def draws(samples, seed):
+        experiments = {"a": {"times": [0]}, "b": {"times": [0]}}
+        return sweep.simulate(
+            model("noisy"), None, {"sd": np.full(samples, 3)}, experiments=experiments, seed=seed
+        )["x"]
+
+    values = draws(400, seed=1).values
+    assert len(np.unique(values)) == 800 and values.std() == pytest.approx(3, rel=0.1)
+    assert np.array_equal(draws(5, seed=1), values[:5]) and not np.isin(draws(5, seed=2), values).any()
+
+
+def test_features_come_from_the_output_times(model):
+    expected = {
+        "max": 1,
+        "min": -1,
+        "final": 0,
+        "area": 4 / np.pi,
+        "mean": 0.4 / np.pi,
+        "period": 4,
+        "peaks": 3,
+    }
+    features = {stat: {"of": "x", "stat": stat} for stat in expected}
+    result = sweep.simulate(model("wave"), np.linspace(0, 10, 1001), {"period": 4}, features=features)
+    assert {stat: result[stat].item() for stat in expected} == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(InputError, match="must run from 0"):
+        sweep.simulate(model("wave"), [1, 2], {"period": 4}, features=features)
+
+
+def test_inputs_are_handed_to_a_function_that_asks_and_otherwise_refused(model):
+    inputs = {"u": {"steps": [[0, 5]]}}
+    assert sweep.simulate(model("stimulated"), [1], inputs=inputs)["x"].item() == 5
+    with pytest.raises(InputError, match="applies inputs and equilibration itself"):
+        sweep.simulate(model("decay"), [1], inputs=inputs)
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters", "message"),
+    [
+        ("decai", {}, "Did you mean 'decay'"),
+        ("decay", {"strat": 1}, "Did you mean 'start'"),
+        ("unfinished", {}, "needs 'rate'"),
+        ("unfinished", {"rate": 1}, r"model.py, line \d+.*NameError"),
+        ("listed", {}, "returned list"),
+        ("short", {}, "there are 3 times"),
+    ],
+)
+def test_a_broken_model_gets_one_message(model, function, parameters, message):
+    with pytest.raises(InputError, match=message):
+        sweep.simulate(model(function), [0, 1, 2], parameters)
