@@ -1,5 +1,6 @@
 """libRoadRunner, driven through its cheapest calls."""
 
+import os
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -21,6 +22,9 @@ FORMS: dict[str, dict[str, Any]] = {
 DEFAULT = {"relative_tolerance": 1e-6, "absolute_tolerance": 1e-12, "maximum_num_steps": 20_000}
 TIGHT = {"relative_tolerance": 1e-11, "absolute_tolerance": 1e-15, "maximum_num_steps": 50_000}
 
+# Failures are counted, so neither it nor its integrator need print them.
+os.environ.setdefault("SUNLOGGER_ERROR_FILENAME", os.devnull)
+os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
 roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
 
 
@@ -86,7 +90,9 @@ def _legs(problem: Problem) -> list[tuple[list[tuple[str, float]], Any, slice, s
     """The run, cut at each edge: what to set, what to simulate, and which rows are which outputs."""
     times = problem.experiment.output_times
     species = problem.model.species
-    fixed = [(f"[{n}]" if n in species and not species[n].is_amount else n, v) for n, v in problem.fixed.items()]
+    fixed = [
+        (f"[{n}]" if n in species and not species[n].is_amount else n, v) for n, v in problem.fixed.items()
+    ]
     edges: dict[float, list[tuple[str, float]]] = {0.0: [] if problem.equilibrate else fixed}
     for name, pulses in problem.pulses.items():
         start, width, gap = float(pulses.start), float(pulses.width), float(pulses.gap)

@@ -11,14 +11,10 @@ its fastest form, and the engine at the loosest rtol whose error is no worse.
 
 import argparse
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
-
-os.environ.setdefault("SUNLOGGER_ERROR_FILENAME", os.devnull)
-os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +72,10 @@ def fastest_form(peer: Peer, pilot: NDArray[np.float64], budget: float) -> tuple
         peer.configure({**FORMS[form], **DEFAULT})
         first = cpu_seconds(lambda: peer.run(pilot[:1]))
         if first < 3 * min((seconds for _, seconds in trials.values()), default=math.inf) + 1e-3:
-            trials[form] = failures(peer.run(pilot)), cpu_seconds(lambda: peer.run(pilot), budget) / len(pilot)
+            trials[form] = (
+                failures(peer.run(pilot)),
+                cpu_seconds(lambda: peer.run(pilot), budget) / len(pilot),
+            )
     form = min(trials, key=trials.__getitem__)
     return form, trials[form][1]
 
@@ -129,7 +128,9 @@ def chosen_groups(names: list[str]) -> list[list[Problem]]:
     known = {problem.name: [problem] for problem in problems.event_free() + problems.demanding()}
     known |= {name: found for name in names if name.isdigit() and (found := problems.biomodels([int(name)]))}
     if unknown := set(names) - known.keys():
-        raise SystemExit(f"Unknown: {', '.join(unknown)}. Give groups ({', '.join(groups)}) or {', '.join(known)}.")
+        raise SystemExit(
+            f"Unknown: {', '.join(unknown)}. Give groups ({', '.join(groups)}) or {', '.join(known)}."
+        )
     return [[problem for name in names for problem in known[name]]]
 
 

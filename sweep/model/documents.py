@@ -73,11 +73,15 @@ def _refuse_packages(document: Any) -> None:
 
 def _refuse_errors(document: Any, verdict: str) -> None:
     for error in map(document.getError, range(document.getNumErrors())):
+        if error.getErrorId() == libsbml.CompModelFlatteningFailed:
+            continue  # it only announces the next
         if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR and not _is_cosmetic(error):
             # After the text of the rule and a reference to it comes what was found in this file.
             particulars = error.getMessage().partition("\nReference:")[2].partition("\n")[2]
             cause = " ".join((particulars.strip() or error.getMessage()).split())
-            raise InputError(f"{verdict}: line {error.getLine()}: {error.getShortMessage()}. {cause}")
+            raise InputError(
+                f"{verdict}: line {error.getLine()}: {error.getShortMessage().rstrip('.')}. {cause}"
+            )
 
 
 def _is_cosmetic(error: Any) -> bool:
@@ -90,11 +94,7 @@ def _is_cosmetic(error: Any) -> bool:
 
 def _flattened(document: Any, path: Path | None) -> str:
     for external in document.getPlugin("comp").getListOfExternalModelDefinitions():
-        source = external.getSource()
-        is_url = len(scheme := urlsplit(source).scheme) > 1 and scheme != "file"  # one letter is a drive
-        if is_url or path is None:
-            remedy = "Save it beside the model and name that file" if is_url else "Load the model from its file"
-            raise InputError(f"The model includes {source!r}, which cannot be read from here. {remedy}.")
+        _check_source(external.getSource(), path)
     if path:
         document.setLocationURI(f"file:{path.resolve()}")
     options = libsbml.ConversionProperties()
@@ -105,3 +105,13 @@ def _flattened(document: Any, path: Path | None) -> str:
         _refuse_errors(document, "The model's submodels cannot be assembled")
         raise InputError("The model's submodels cannot be assembled.")
     return libsbml.writeSBMLToString(document)
+
+
+def _check_source(source: str, path: Path | None) -> None:
+    address = urlsplit(source)
+    if len(address.scheme) > 1 and address.scheme != "file":  # one letter is a drive
+        raise InputError(f"The model includes {source!r}. Save it beside the model, and name that file.")
+    if path is None:
+        raise InputError(f"The model includes {source!r}, so it must be loaded from its file.")
+    if not address.scheme and not (path.parent / source).is_file():
+        raise InputError(f"The model includes {source!r}, which is not in {path.parent.resolve()}.")

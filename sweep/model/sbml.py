@@ -73,7 +73,9 @@ class _Reader:
     def _read_rules(self) -> None:
         for rule in self.sbml.getListOfRules():
             name = rule.getVariable()
-            value = self.math.read(rule, "an algebraic rule" if rule.isAlgebraic() else f"the rule for {name}")
+            value = self.math.read(
+                rule, "an algebraic rule" if rule.isAlgebraic() else f"the rule for {name}"
+            )
             if value is None:
                 continue
             if rule.isAlgebraic():
@@ -128,7 +130,9 @@ class _Reader:
     def _read_species(self, item: Any) -> None:
         name, compartment = item.getId(), self.sbml.getCompartment(item.getCompartment())
         if compartment is None:
-            raise InputError(f"The species {name!r} is in {item.getCompartment()!r}, which is no compartment.")
+            raise InputError(
+                f"The species {name!r} is in {item.getCompartment()!r}, which is no compartment."
+            )
         is_point = compartment.getSpatialDimensionsAsDouble() == 0 and not compartment.isSetSize()
         is_amount = item.getHasOnlySubstanceUnits() or is_point
         self.species[name] = Species(compartment.getId(), is_amount)
@@ -188,7 +192,9 @@ class _Reader:
         name = reference.getId()
         if self.declared.get(name) is not None and self.sbml.getLevel() > 2:
             return self.rules.get(name, symbol(name))
-        formula = self.math.read(reference.getStoichiometryMath(), f"a stoichiometry of {reference.getSpecies()}")
+        formula = self.math.read(
+            reference.getStoichiometryMath(), f"a stoichiometry of {reference.getSpecies()}"
+        )
         return _stated_stoichiometry(reference) if formula is None else formula
 
 

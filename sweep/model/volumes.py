@@ -1,8 +1,9 @@
 """Compartments that change size. What a species keeps as they do is its amount, so that is stored."""
 
+import sys
 from dataclasses import replace
 
-from sweep.expressions import Expr, names_in, substitute, symbol
+from sweep.expressions import ONE, ZERO, Expr, constant, names_in, substitute, symbol
 from sweep.model.equations import Event, Model, amount_variable, resolve
 from sweep.model.rate_of import rate_of
 
@@ -25,9 +26,17 @@ def store_amounts(model: Model) -> Model:
         replace(reaction, stoichiometry={stored(name): made for name, made in reaction.stoichiometry.items()})
         for reaction in model.reactions
     )
-    events = tuple(_assigning_amounts(event, volumes) for event in model.events)
+    events = []
+    for event in model.events:
+        if event.delay is not None and event.values_from_trigger_time and volumes.keys() & event.assignments:
+            courier, event = _split_at_execution(event)
+            initial.update(dict.fromkeys(courier.assignments, ZERO))
+            events.append(courier)
+        # The volume is that from before the event, even if the event sets it too.
+        amounts = {stored(name): value * volumes.get(name, ONE) for name, value in event.assignments.items()}
+        events.append(replace(event, assignments=amounts))
     return replace(
-        model, initial=initial, rules=rules, rate_rules=rate_rules, reactions=reactions, events=events
+        model, initial=initial, rules=rules, rate_rules=rate_rules, reactions=reactions, events=tuple(events)
     )
 
 
@@ -47,9 +56,17 @@ def _volumes_to_store_by(model: Model) -> dict[str, Expr]:
     }
 
 
-def _assigning_amounts(event: Event, volumes: dict[str, Expr]) -> Event:
-    assignments = {
-        amount_variable(name) if name in volumes else name: value * volumes.get(name, 1.0)
-        for name, value in event.assignments.items()
-    }
-    return replace(event, assignments=assignments)
+def _split_at_execution(event: Event) -> tuple[Event, Event]:
+    """One event that carries the values through the delay, and one that then assigns them at once.
+
+    A concentration is computed when the event triggers, but fills the volume of the moment that it executes.
+    """
+    due = f"due({event.name})"
+    carried = {name: f"carried({event.name}, {name})" for name in event.assignments}
+    values = {carried[name]: value for name, value in event.assignments.items()}
+    assignments = {name: symbol(variable) for name, variable in carried.items()}
+    first_in_line = constant(sys.float_info.max)
+    return (
+        replace(event, assignments={**values, due: ONE}),
+        Event(event.name, symbol(due) > 0, {**assignments, due: ZERO}, priority=first_in_line),
+    )

@@ -1,0 +1,89 @@
+"""Agreement with libRoadRunner on the BioModels archive, at the engine's default settings.
+
+    python -m benchmarks.agreement            # all of them
+    python -m benchmarks.agreement 5 609      # by number
+
+Each model runs at its own values to times 10, 100 and 1,000. It agrees if no output ever deviates by more
+than 1e-3 of its peak from libRoadRunner at rtol 1e-11. Where one does, a third solver says who is right.
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.engine import run, simulator_for
+from benchmarks.peer import DEFAULT, TIGHT, Peer
+from benchmarks.problems import Problem, biomodels, deviations
+from sweep.errors import InputError
+from sweep.expressions import symbol
+from tests.validation.reference import solve
+
+STOPS = (10, 100, 1000)
+TOLERANCE = 1e-3
+
+
+def _nominal(problem: Problem) -> NDArray[np.float64]:
+    return np.array([[problem.model.nominal[name] for name in problem.varied]])
+
+
+def peer_result(problem: Problem) -> NDArray[np.float64] | None:
+    """At tight tolerances or else at its own defaults; None if it cannot simulate the model."""
+    try:
+        peer = Peer(problem)
+    except RuntimeError:
+        return None
+    for settings in (TIGHT, DEFAULT):
+        peer.configure(settings)
+        if np.isfinite(result := peer.run(_nominal(problem))).all():
+            return result
+    return None
+
+
+def our_result(problem: Problem, rtol: float | None = None) -> NDArray[np.float64]:
+    return run(simulator_for(problem, rtol), _nominal(problem))
+
+
+def _second_opinion(problem: Problem, theirs: NDArray[np.float64]) -> str:
+    try:
+        third = solve(problem.model, problem.experiment.output_times, map(symbol, problem.outputs))[None]
+    except RuntimeError as failure:
+        return f"SciPy gives up. {failure}"
+    results = {"ours": our_result(problem), "ours at 1e-10": our_result(problem, 1e-10), "peer": theirs}
+    return "from SciPy: " + ", ".join(f"{who} {deviations(r, third)[0]:.1e}" for who, r in results.items())
+
+
+def compare(model: Problem) -> tuple[str, str]:
+    """A verdict, and the particulars of the first time span on which the two differ."""
+    verdict = "not simulated by the peer"
+    for stop in STOPS:
+        problem = replace(model, stop=stop)
+        try:
+            theirs = peer_result(problem)
+        except InputError as refusal:
+            return "refused", str(refusal).partition(": ")[2]
+        if theirs is None:
+            return verdict, f"the peer stops before {stop}"
+        (deviation,) = deviations(our_result(problem), theirs)
+        if not deviation <= TOLERANCE:
+            return "differs", f"by {deviation:.1e} to time {stop}; {_second_opinion(problem, theirs)}"
+        verdict = "agrees"
+    return verdict, ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("numbers", nargs="*", type=int)
+    verdicts: Counter[str] = Counter()
+    for problem in biomodels(parser.parse_args().numbers):
+        verdict, particulars = compare(problem)
+        verdicts[verdict] += 1
+        if particulars:
+            print(f"{problem.name}  {verdict}: {particulars}", flush=True)
+    print(", ".join(f"{verdict}: {count}" for verdict, count in verdicts.most_common()))
+
+
+if __name__ == "__main__":
+    main()
