@@ -1,5 +1,7 @@
 """The one runner: any job, into a cube, on threads, local processes or a cluster."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -123,7 +125,8 @@ def execute(
     existing = find_cube(address)
     if existing and not overwrite:
         records.check_same(job, existing)
-        if existing.attributes["complete"] and not any(map(Work(job, existing).pending, job.stages)):
+        if existing.attributes["complete"] and Work(job, existing).is_done():
+            existing.check_whole()
             return existing
     if folder := Storage(address).folder:
         check_room(job, folder)
@@ -133,6 +136,8 @@ def execute(
 
         with connections.client_for(compute) as client:
             service.check_workers(client)
+            if existing and overwrite:
+                service.check_visible(client, existing)
             work = _open_work(job, address, overwrite)
             submission = service.submit(client, work)
             if detach:
@@ -163,11 +168,12 @@ def _open_work(job: Job, address: Address, overwrite: bool) -> Work:
         check_existing=partial(records.check_same, job),
         overwrite=overwrite,
     )
-    if cube.attributes["complete"]:  # and yet some blocks have gone missing
+    work = Work(job, cube)
+    if cube.attributes["complete"] and not work.is_done():  # some blocks have gone missing
         cube.set_attributes({"complete": False})
-    return Work(job, cube)
+    return work
 
 
-def _bar(work: Work, shown: bool) -> Any:
+def _bar(work: Work, shown: bool) -> AbstractContextManager[Callable[[int], None]]:
     blocks = sum(stage.blocks for stage in work.job.stages)
     return progress_bar(blocks - sum(len(work.pending(stage)) for stage in work.job.stages), blocks, shown)

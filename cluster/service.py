@@ -18,6 +18,7 @@ import sweep
 from cluster.errors import RunError
 from cluster.graph import Graph, build_graph
 from cluster.tasks import Ticket, Work
+from sweep.cube import StoredCube
 from sweep.cube.storage import Address, Storage
 from sweep.engine import NUMERICS_VERSION
 from sweep.errors import InputError
@@ -70,11 +71,15 @@ async def _look(ticket: Ticket) -> str | None:
     return None
 
 
-def submit(client: Client, work: Work) -> Submission:
-    ticket = Ticket.of(work)
-    for worker, problem in client.run(_look, ticket).items():
+def check_visible(client: Client, cube: StoredCube) -> None:
+    for worker, problem in client.run(_look, Ticket.of(cube)).items():
         if problem:
             raise InputError(f"{worker}: {problem}")
+
+
+def submit(client: Client, work: Work) -> Submission:
+    check_visible(client, work.cube)
+    ticket = Ticket.of(work.cube)
     for name, job in _published(client).items():
         if job.state == "finished" or (job.state == "failed" and job.cube == ticket.address):
             _unpublish(client, name)

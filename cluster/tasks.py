@@ -32,10 +32,13 @@ class Work:
         done = self.cube.written(stage.marker_name)
         return [index for index in range(stage.blocks) if index not in done]
 
+    def is_done(self) -> bool:
+        return not any(map(self.pending, self.job.stages))
+
     def run_block(self, stage: Stage, index: int) -> None:
         cube = self.cube
         (marker_key,) = cube.keys(stage.marker_name, cube.files(stage.marker_name).region(index))
-        if cube.storage.exists(marker_key):
+        if cube.storage.has(marker_key):
             return
         with self.core:
             marker, keys = self._store_data(stage, index)
@@ -64,9 +67,8 @@ class Ticket:
     fingerprint: str
 
     @classmethod
-    def of(cls, work: Work) -> "Ticket":
-        attributes = work.cube.attributes
-        return cls(work.cube.storage.address, attributes["run_id"], fingerprint(attributes))
+    def of(cls, cube: StoredCube) -> "Ticket":
+        return cls(cube.storage.address, cube.attributes["run_id"], fingerprint(cube.attributes))
 
     def open_cube(self) -> StoredCube:
         try:

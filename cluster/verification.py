@@ -44,12 +44,11 @@ def verify(cube: Address, repair: bool = False) -> Verification:
 
 
 def _is_readable(cube: StoredCube, name: str, region: Region) -> bool:
-    (key,) = cube.keys(name, region)
     try:
         cube.read(name, region)
     except Exception:  # each codec has errors of its own
         return False
-    return cube.storage.size(key) > 0  # some versions of zarr read an empty shard as all NaN
+    return True
 
 
 def _owners(cube: StoredCube, name: str, region: Region, markers: dict[str, int]) -> dict[str, set[int]]:

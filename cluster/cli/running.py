@@ -75,7 +75,7 @@ def _execute(job: "Job", cube: str, compute: "Compute", overwrite: bool, detach:
     from cluster.runner import execute
     from sweep.cube.reading import describe_failures
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks repeat the one message below
+    logging.getLogger("distributed.client").disabled = True  # its tracebacks repeat the one message below
     quoted = shlex.quote(cube)
     how_to_go_on = f"The finished blocks are kept; `sweep resume {quoted}` goes on from there."
     note(job.describe())

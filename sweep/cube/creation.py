@@ -62,7 +62,7 @@ def _check_letter_case(storage: Storage, layout: Layout) -> None:
     seen: dict[str, str] = {}
     for name in [*layout.coordinates, *layout.variables]:
         other = seen.setdefault(name.casefold(), name)
-        if other != name and storage.exists(ROOT.upper()):
+        if other != name and storage.has(ROOT.upper()):
             raise InputError(
                 f"This file system cannot tell {other!r} from {name!r}. "
                 "Rename one under [observables], and run with --overwrite."

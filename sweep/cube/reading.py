@@ -28,12 +28,8 @@ def open_cube(address: Address, partial: bool = False) -> "xr.Dataset":
             f"{cube.storage.name} is not complete, so its results are not yet a fair sample. "
             f"Finish it with `sweep resume {cube.storage.name}`, or ask for what is there with --partial."
         )
-    if cube.attributes["complete"] and (lacking := cube.arrays_lacking_files()):
-        # zarr would read what is missing as NaN, beside a status that says all is well.
-        raise InputError(
-            f"{cube.storage.name} has lost files of {', '.join(lacking)}. Copy it again, "
-            "or mend it with `sweep verify --repair` and `sweep resume`."
-        )
+    if cube.attributes["complete"]:
+        cube.check_whole()
     counts = cube.status_counts()
     if failures := describe_failures(counts):
         warnings.warn(failures, FailedRunsWarning, stacklevel=2)

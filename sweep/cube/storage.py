@@ -67,11 +67,12 @@ class Storage:
                     # Reusing these pages of the file cache for the next block halves the cost of storing.
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def exists(self, key: str) -> bool:
-        return (self.folder / key).exists() if self.folder else sync(self.store.exists(key))
-
-    def size(self, key: str) -> int:
-        return sync(self.store.getsize(key))
+    def has(self, key: str) -> bool:
+        """Whether a file is there and not empty. An empty one is what a loss of power can leave."""
+        try:
+            return ((self.folder / key).stat().st_size if self.folder else sync(self.store.getsize(key))) > 0
+        except FileNotFoundError:
+            return False
 
     def children(self) -> list[str]:
         async def collect(names: AsyncIterator[str]) -> list[str]:
@@ -80,14 +81,21 @@ class Storage:
         return sync(collect(self.store.list_dir("")))
 
     def modified(self, prefix: str) -> dict[str, float]:
-        """When each finished file under a prefix was written, by its key below the prefix."""
+        """When each finished, non-empty file under a prefix was written, by its key below the prefix."""
         if isinstance(self.store, FsspecStore):
             top = f"{self.store.path}/{prefix}"
             files = sync(self.store.fs._find(top, detail=True))
-            return {path[len(top) + 1 :]: file["LastModified"].timestamp() for path, file in files.items()}
+            return {
+                path[len(top) + 1 :]: file["LastModified"].timestamp()
+                for path, file in files.items()
+                if file["size"]
+            }
         root = Path(self.address, prefix)
         paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
-        return {p.relative_to(root).as_posix(): p.stat().st_mtime for p in paths if p.suffix != ".partial"}
+        found = {
+            path.relative_to(root).as_posix(): path.stat() for path in paths if path.suffix != ".partial"
+        }
+        return {key: file.st_mtime for key, file in found.items() if file.st_size}
 
     def delete(self, key: str) -> None:
         sync(self.store.delete(key))

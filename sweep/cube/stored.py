@@ -25,7 +25,13 @@ class StoredCube:
         if root is None:
             raise InputError(f"There is no cube at {self.storage.name}.")
         self.attributes: dict[str, Any] = root["attributes"]
-        self.members: dict[str, Any] = root["consolidated_metadata"]["metadata"]
+        self.members: dict[str, Any] = (root.get("consolidated_metadata") or {}).get("metadata", {})
+        if not self.members:
+            raise InputError(
+                f"{self.storage.name} has lost its list of arrays; zarr.consolidate_metadata restores it."
+            )
+        if any(name.startswith("/") or ".." in name.split("/") for name in self.members):
+            raise InputError(f"{self.storage.name} lists an array outside itself, so it is not opened.")
         self._arrays: dict[str, zarr.Array] = {}
 
     def array(self, name: str) -> zarr.Array:
@@ -54,9 +60,14 @@ class StoredCube:
     def is_sparse(self, name: str) -> bool:
         return bool(self.members[name].get("attributes", {}).get("sparse"))
 
-    def arrays_lacking_files(self) -> list[str]:
+    def check_whole(self) -> None:
+        """zarr would read a lost file as NaN, beside a status that says all is well."""
         dense = (name for name in self.array_names if not self.is_sparse(name))
-        return [name for name in dense if len(self.written(name)) < len(self.files(name))]
+        if lacking := [name for name in dense if len(self.written(name)) < len(self.files(name))]:
+            raise InputError(
+                f"{self.storage.name} has lost files of {', '.join(lacking)}. Copy it again, "
+                "or mend it with `sweep verify --repair` and `sweep resume`."
+            )
 
     def keys(self, name: str, region: Region) -> dict[str, Region]:
         """The files that make up a region, each with its part of the region."""

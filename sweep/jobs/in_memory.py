@@ -17,6 +17,7 @@ from sweep.study.solver import Solver
 from sweep.study.study import Study
 
 _REMEMBERED = 32
+_TRIAL_ROWS = 16
 _prepared: dict[Any, "_Prepared"] = {}
 _lock = threading.Lock()
 
@@ -60,11 +61,10 @@ def simulate(
     key = (model, names, device, _frozen(tables))
     prepared = _prepared.get(key)
     if prepared is None:
-        # A Python model is first called at these values, to find its outputs.
+        # A Python model is first called at a few of these values, to find its outputs.
         trial = {
-            name: {"grid": np.unique(column)}
+            name: {"grid": np.unique(np.nan_to_num(column[:_TRIAL_ROWS]))}
             for name, column in zip(names, values.T, strict=True)
-            if np.isfinite(column).all()
         }
         study = with_outputs(Study.from_table({"model": model, "parameters": trial, **tables}))
         prepared = _Prepared(Simulation(study, names, {}, device=device), names)

@@ -71,7 +71,8 @@ def make_simulator(
         "keep_trajectories": True,
     }
     if not isinstance(study.model, PythonModel):
-        return Simulator(study.model, **{"solver": study.solver, "device": device} | settings | options)
+        settings |= {"solver": study.solver, "device": device} | options
+        return Simulator(study.model, **settings)
     if device != "cpu":
         raise InputError(f"A Python model runs as it is written; leave out --device {device}.")
     if unknowns := options.pop("unknowns", ()):

@@ -6,8 +6,7 @@ Every number is a function of (seed, column, row), so nothing depends on blocks 
 from functools import cache
 
 import numpy as np
-from numba import njit, uint64
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 MOST_SAMPLES = 2**30  # beyond this, a stratum and its jitter no longer fit in a double together
 MOST_SOBOL_COLUMNS = 21201  # the size of Joe and Kuo's table of direction numbers
@@ -15,119 +14,97 @@ MOST_SOBOL_COLUMNS = 21201  # the size of Joe and Kuo's table of direction numbe
 _ROUNDS = 8
 _JITTER, _RANDOM, _SOBOL = 8, 9, 10  # a column's keys after those of the Feistel rounds
 _SOBOL_BITS = 30
-_TILE = 1024  # rows permuted together, few enough to stay in the first-level cache
+_VALUES_AT_ONCE = 2**16  # short columns are drawn together, in groups that stay in the processor's cache
 
 
 def unit_rows(method: str, seed: int, samples: int, columns: int, rows: range) -> NDArray[np.float64]:
     """Some rows of a design with `samples` rows, as (column, row). All lie strictly between 0 and 1."""
-    points = np.empty((columns, len(rows)))
-    if method == "lhs":
-        _latin_hypercube(seed, samples, max(4, ((samples - 1).bit_length() + 1) // 2), rows.start, points)
-    elif method == "random":
-        _random(seed, rows.start, points)
-    elif method == "sobol":
-        _sobol(seed, _sobol_directions(columns), rows.start, points)
-    else:
+    if method not in ("lhs", "random", "sobol"):
         raise ValueError(f"no sampler is called {method!r}")
+    column_keys = mix(mix([seed]) ^ np.arange(columns, dtype=np.uint64))
+    keys = mix(np.arange(_SOBOL + 1, dtype=np.uint64)[:, None] ^ column_keys)[
+        ..., None
+    ]  # (purpose, column, 1)
+    numbers = np.arange(rows.start, rows.stop, dtype=np.uint64)
+    points = np.empty((columns, len(rows)))
+    together = max(1, _VALUES_AT_ONCE // max(len(rows), 2 ** _half_bits(samples)))
+    for group in (slice(first, first + together) for first in range(0, columns, together)):
+        if method == "lhs":
+            jitter = _fraction(mix(keys[_JITTER, group] ^ numbers), bits=20)
+            jitter += _strata(keys[:_ROUNDS, group], samples, rows)
+            np.divide(jitter, samples, out=points[group])
+        elif method == "random":
+            points[group] = _fraction(mix(keys[_RANDOM, group] ^ mix(numbers)), bits=52)
+        else:
+            points[group] = _sobol(keys[_SOBOL, group], _sobol_directions(columns)[group], rows)
     return points
 
 
-@njit(inline="always")
-def mix(x: np.uint64) -> np.uint64:
+def mix(numbers: ArrayLike) -> NDArray[np.uint64]:
     """The SplitMix64 step (Steele, Lea and Flood 2014)."""
-    x = x + uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return x ^ (x >> uint64(31))
+    x = np.array(numbers, np.uint64)
+    x += 0x9E3779B97F4A7C15
+    x ^= x >> 30
+    x *= 0xBF58476D1CE4E5B9
+    x ^= x >> 27
+    x *= 0x94D049BB133111EB
+    x ^= x >> 31
+    return x
 
 
-@njit
-def _key(seed: int, column: int, purpose: int) -> np.uint64:
-    return mix(mix(mix(uint64(seed)) ^ uint64(column)) ^ uint64(purpose))
+def _fraction(hashes: NDArray[np.uint64], bits: int) -> NDArray[np.float64]:
+    """The middle of the interval that the leading bits choose."""
+    return ((hashes >> (64 - bits)).view(np.int64) + 0.5) * 2.0**-bits
 
 
-@njit
-def _feistel(numbers: NDArray[np.uint64], keys: NDArray[np.uint64], half: np.uint64) -> None:
-    """Apply a keyed permutation of the numbers below 4^half, in place. The inner loop is vector code."""
-    low_bits = (uint64(1) << half) - uint64(1)
-    for key in keys:
-        for i in range(numbers.size):
-            left, right = numbers[i] >> half, numbers[i] & low_bits
-            numbers[i] = (right << half) | (left ^ (mix(key ^ right) & low_bits))
+def _half_bits(samples: int) -> int:
+    return max(4, ((samples - 1).bit_length() + 1) // 2)
 
 
-@njit
-def _strata(keys: NDArray[np.uint64], samples: int, half: int, first: int, out: NDArray[np.float64]) -> None:
-    """Permute consecutive rows within 0 ... samples - 1, by permuting again each that lands outside."""
-    walking, places = np.empty(out.size, np.uint64), np.empty(out.size, np.uint64)
-    for i in range(out.size):
-        walking[i], places[i] = first + i, i
-    count = out.size
-    while count:
-        _feistel(walking[:count], keys, uint64(half))
-        outside = uint64(0)
-        for i in range(count):  # no branch, since it could not be predicted
-            stratum, place = walking[i], places[i]
-            out[place] = np.int64(stratum)
-            walking[outside], places[outside] = stratum, place
-            outside += uint64(stratum >= uint64(samples))
-        count = int(np.int64(outside))
+def _strata(keys: NDArray[np.uint64], samples: int, rows: range) -> NDArray[np.int64]:
+    """For each column, a keyed permutation of 0 ... samples - 1, at these rows.
 
+    A Feistel network permutes the numbers below 4^half. One that lands outside is permuted again.
+    """
+    half, columns = _half_bits(samples), keys.shape[1]
+    low_bits = 2**half - 1
+    # Each round's function is looked up, in one table for all the columns.
+    tables = mix(keys ^ np.arange(2**half, dtype=np.uint64)).view(np.int64).reshape(_ROUNDS, -1) & low_bits
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _latin_hypercube(seed: int, samples: int, half: int, first: int, points: NDArray[np.float64]) -> None:
-    keys = np.empty(_ROUNDS, np.uint64)
-    for column in range(points.shape[0]):
-        for step in range(_ROUNDS):
-            keys[step] = _key(seed, column, step)
-        jitter_key, values = _key(seed, column, _JITTER), points[column]
-        for start in range(0, values.size, _TILE):
-            tile = values[start : start + _TILE]
-            _strata(keys, samples, half, first + start, tile)
-            for i in range(tile.size):
-                jitter = np.int64(mix(jitter_key ^ uint64(first + start + i)) >> uint64(44))
-                tile[i] = (tile[i] + (jitter + 0.5) / 2**20) / samples
+    def permuted(numbers: NDArray[np.int64], table_starts: NDArray[np.int64] | int) -> NDArray[np.int64]:
+        left, right = numbers >> half | table_starts, numbers & low_bits | table_starts
+        for table in tables:
+            left ^= table.take(right, mode="wrap")
+            left, right = right, left
+        return (left & low_bits) << half | right & low_bits
 
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _random(seed: int, first: int, points: NDArray[np.float64]) -> None:
-    for column in range(points.shape[0]):
-        key = _key(seed, column, _RANDOM)
-        for i in range(points.shape[1]):
-            points[column, i] = (np.int64(mix(key ^ mix(uint64(first + i))) >> uint64(12)) + 0.5) / 2**52
+    strata = permuted(np.arange(rows.start, rows.stop), np.arange(columns)[:, None] << half).ravel()
+    outside = np.flatnonzero(strata >= samples)
+    while outside.size:
+        strata[outside] = walked = permuted(strata[outside], outside // len(rows) << half)
+        outside = outside.compress(walked >= samples)
+    return strata.reshape(columns, len(rows))
 
 
 @cache
-def _sobol_directions(columns: int) -> NDArray[np.int64]:
+def _sobol_directions(columns: int) -> NDArray[np.uint64]:
     from scipy.stats import qmc
 
     # SciPy's public way to reach a row takes time in proportion to the rows before it.
-    return qmc.Sobol(columns, scramble=False, bits=_SOBOL_BITS)._sv.astype(np.int64)
+    return qmc.Sobol(columns, scramble=False, bits=_SOBOL_BITS)._sv.astype(np.uint64)
 
 
-@njit
-def _scramble(key: np.uint64, number: int) -> int:
-    """Matousek's linear scramble: each digit is added to a keyed choice of the digits after it."""
-    scrambled = 0
-    for bit in range(_SOBOL_BITS):
-        if number >> bit & 1:
-            scrambled ^= 1 << bit | int(np.int64(mix(key ^ uint64(bit)) >> uint64(1))) & ((1 << bit) - 1)
-    return scrambled
+def _sobol(keys: NDArray[np.uint64], directions: NDArray[np.uint64], rows: range) -> NDArray[np.float64]:
+    """Sobol points with Matousek's linear scramble and a digital shift."""
+    digits = np.arange(_SOBOL_BITS, dtype=np.uint64)
+    # Each digit is added to a keyed choice of the digits after it.
+    scramble = 1 << digits | mix(keys ^ digits) >> 1 & (1 << digits) - 1
+    steps = np.bitwise_xor.reduce((directions[..., None] >> digits & 1) * scramble[:, None], axis=-1)
+    shift = mix(keys[:, 0] ^ _SOBOL_BITS) >> (64 - _SOBOL_BITS)
 
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _sobol(seed: int, directions: NDArray[np.int64], first: int, points: NDArray[np.float64]) -> None:
-    steps = np.zeros(_SOBOL_BITS + 1, np.int64)
-    for column in range(points.shape[0]):
-        key = _key(seed, column, _SOBOL)
-        point = np.int64(mix(key ^ uint64(_SOBOL_BITS)) >> uint64(64 - _SOBOL_BITS))  # a digital shift
-        for bit in range(_SOBOL_BITS):
-            steps[bit] = _scramble(key, directions[column, bit])
-            if (first ^ first >> 1) >> bit & 1:
-                point ^= steps[bit]
-        for i in range(points.shape[1]):
-            points[column, i] = (point + 0.5) / 2**_SOBOL_BITS
-            changed = 0  # the one bit in which the next row's Gray code differs
-            while (first + i) >> changed & 1:
-                changed += 1
-            point ^= steps[changed]
+    # In Gray-code order, each row differs from the one before by one step: that of its lowest set bit.
+    numbers = np.arange(rows.start, rows.stop)
+    changes = steps.take(np.bitwise_count(numbers ^ numbers - 1) - 1, axis=1, mode="clip")
+    first_code = rows.start ^ rows.start >> 1
+    changes[:, :1] = (shift ^ np.bitwise_xor.reduce((first_code >> digits & 1) * steps, axis=1))[:, None]
+    return (np.bitwise_xor.accumulate(changes, axis=1).view(np.int64) + 0.5) * 2.0**-_SOBOL_BITS

@@ -18,8 +18,14 @@ def tool(name):
     return found or pytest.skip(f"needs {name}")
 
 
-def test_the_dockerfile_is_valid():
-    assert subprocess.run([tool("hadolint"), DEPLOY / "Dockerfile"]).returncode == 0
+def test_the_dockerfile_parses_and_copies_what_exists():
+    dockerfile = pytest.importorskip("dockerfile")  # Docker's own parser
+    commands = dockerfile.parse_file(str(DEPLOY / "Dockerfile"))
+    assert {command.cmd.lower() for command in commands} <= set(dockerfile.all_cmds())
+    copied = [source for command in commands if command.cmd == "COPY" for source in command.value[:-1]]
+    assert {"sweep", "designs", "cluster"} <= set(copied) and all(
+        (ROOT / source).exists() for source in copied
+    )
 
 
 def test_the_compose_file_is_valid_and_has_no_default_keys():

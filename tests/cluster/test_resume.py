@@ -215,11 +215,13 @@ def test_damage_is_found_and_repaired(study, stored_bits, monkeypatch, key, dama
     assert stored_bits("decay.zarr") == whole
 
 
-def test_a_cube_that_lost_a_file_is_not_read_as_nan(study):
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_cube_that_lost_a_file_is_not_read_as_nan(study, command, lose):
     cluster.run(study)
-    Path("decay.zarr/x/c/1/0/0").unlink()
+    lose(Path("decay.zarr/x/c/1/0/0"))
     with pytest.raises(InputError, match="sweep verify --repair"):
         sweep.open_cube("decay.zarr")
+    assert command("run", study).code == 2
 
 
 def test_a_newer_format_is_refused(study):

@@ -31,7 +31,8 @@ def test_zarr_reads_what_blocks_write(tmp_path, dtype, shape, block, compressibl
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "v")[...], values.astype(dtype))
 
     cube.write("v", (), np.zeros(()))  # several files at once, of nothing but the fill
-    assert not zarr.open_array(tmp_path / "v")[...].any() and not cube.arrays_lacking_files()
+    assert not zarr.open_array(tmp_path / "v")[...].any()
+    cube.check_whole()
 
 
 def test_what_was_never_written_is_nan(tmp_path):
