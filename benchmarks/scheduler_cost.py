@@ -2,7 +2,7 @@
 
     python -m benchmarks.scheduler_cost
 
-32 real jobs of 64 one-sample tasks each run on a `dask scheduler` and two workers on loopback.
+Eight real jobs of 64 one-sample tasks each run on a `dask scheduler` and two workers on loopback.
 Submission is counted too.
 """
 
@@ -18,7 +18,7 @@ from cluster.graph import TASK_SECONDS
 from sweep import Study, Sweep, SweepJob
 from sweep.jobs.blocks import FEWEST_PYTHON_BLOCKS
 
-JOBS = 32
+JOBS = 8
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

@@ -85,8 +85,8 @@ def main() -> None:
         whole_process(warm_up, 100, two)  # fills the compile caches, as any earlier run would have
         # These come first: a child's peak memory starts from its parent's, which the bare engine raises.
         tenth = whole_process(small, samples // 10, two)
-        whole = {len(cores): whole_process(large, samples, cores) for cores in (two[:1], two)}
-        bare = {len(cores): bare_engine(large, cores) for cores in (two[:1], two)}
+        whole = {len(cores): whole_process(large, samples, cores) for cores in (two[-1:], two)}
+        bare = {len(cores): bare_engine(large, cores) for cores in (two[-1:], two)}
 
     print(f"{samples:,} MEK-ERK samples\ncores  bare/s  whole/s  share  bare CPU us  whole CPU us  peak MB")
     for cores, ours in whole.items():
