@@ -1,10 +1,10 @@
 """Agreement with libRoadRunner on the BioModels archive, at the engine's default settings.
 
     python -m benchmarks.agreement            # all of them
-    python -m benchmarks.agreement 5 609      # by number
+    python -m benchmarks.agreement 5 609 --settle
 
 Each model runs at its own values to times 10, 100 and 1,000. It agrees if no output ever deviates by more
-than 1e-3 of its peak from libRoadRunner at rtol 1e-11. Where one does, a third solver says who is right.
+than 1e-3 of its peak from libRoadRunner at rtol 1e-11. Where one does, a third solver can settle it.
 """
 
 import argparse
@@ -55,7 +55,7 @@ def _second_opinion(problem: Problem, theirs: NDArray[np.float64]) -> str:
     return "from SciPy: " + ", ".join(f"{who} {deviations(r, third)[0]:.1e}" for who, r in results.items())
 
 
-def compare(model: Problem) -> tuple[str, str]:
+def compare(model: Problem, settle: bool = False) -> tuple[str, str]:
     """A verdict, and the particulars of the first time span on which the two differ."""
     verdict = "not simulated by the peer"
     for stop in STOPS:
@@ -68,7 +68,8 @@ def compare(model: Problem) -> tuple[str, str]:
             return verdict, f"the peer stops before {stop}"
         (deviation,) = deviations(our_result(problem), theirs)
         if not deviation <= TOLERANCE:
-            return "differs", f"by {deviation:.1e} to time {stop}; {_second_opinion(problem, theirs)}"
+            opinion = f"; {_second_opinion(problem, theirs)}" if settle else ""
+            return "differs", f"by {deviation:.1e} to time {stop}{opinion}"
         verdict = "agrees"
     return verdict, ""
 
@@ -76,9 +77,11 @@ def compare(model: Problem) -> tuple[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("numbers", nargs="*", type=int)
+    parser.add_argument("--settle", action="store_true", help="ask the third solver, which is slow")
+    arguments = parser.parse_args()
     verdicts: Counter[str] = Counter()
-    for problem in biomodels(parser.parse_args().numbers):
-        verdict, particulars = compare(problem)
+    for problem in biomodels(arguments.numbers):
+        verdict, particulars = compare(problem, arguments.settle)
         verdicts[verdict] += 1
         if particulars:
             print(f"{problem.name}  {verdict}: {particulars}", flush=True)

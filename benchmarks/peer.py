@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import libsbml
@@ -33,8 +35,8 @@ class Peer:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.runner = roadrunner.RoadRunner(_with_global_parameters(problem))
         species = problem.model.species
+        self.runner = roadrunner.RoadRunner(_with_global_parameters(problem.file))
         self.runner.timeCourseSelections = [
             f"[{name}]" if name in species and not species[name].is_amount else name
             for name in problem.outputs
@@ -68,9 +70,10 @@ class Peer:
         return result
 
 
-def _with_global_parameters(problem: Problem) -> str:
+@lru_cache(maxsize=1)
+def _with_global_parameters(file: Path) -> str:
     """The model's SBML, with local parameters promoted so that they can be set."""
-    document = libsbml.readSBML(str(problem.file))
+    document = libsbml.readSBML(str(file))
     options = libsbml.ConversionProperties()
     options.addOption("promoteLocalParameters", True)
     document.convert(options)

@@ -5,7 +5,7 @@ import tarfile
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ class Problem:
 
     @cached_property
     def model(self) -> Model:
-        return load_model(self.file)
+        return _loaded(self.file)
 
     @cached_property
     def experiment(self) -> Experiment:
@@ -63,6 +63,9 @@ class Problem:
         """Log-uniform values of `varied`. More samples begin with the same rows."""
         exponents = np.random.default_rng(0).uniform(-1, 1, (count, len(self.varied)))
         return np.array([self.model.nominal[name] for name in self.varied]) * self.fold**exponents
+
+
+_loaded = lru_cache(maxsize=1)(load_model)
 
 
 @cache

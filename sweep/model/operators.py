@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from itertools import pairwise
+from typing import Any
 
 from sweep.errors import InputError
 from sweep.expressions import ZERO, Expr, constant, select
@@ -97,7 +98,7 @@ def _chained(compare: Callable[[Expr, Expr], Expr]) -> Callable[..., Expr]:
     return lambda *operands: all_of(compare(a, b) for a, b in pairwise(operands))
 
 
-OPERATORS: dict[str, Callable[..., Expr]] = {
+OPERATORS: dict[str, Any] = {
     "plus": lambda *terms: total(terms),
     "minus": lambda a, b=None: -a if b is None else a - b,
     "times": lambda *factors: product(factors),

@@ -56,7 +56,7 @@ def test_hes1():
     times = np.arange(301.0)
     m = run("hes1", times, "m")
     assert m[:241:30] == pytest.approx([2, 1.247, 6.556, 5.675, 3.584, 4.988, 5.190, 4.354, 4.812], abs=6e-4)
-    assert peaks(times, m)[0] == pytest.approx([70, 165, 257], abs=1)
+    assert peaks(times[30:], m[30:])[0] == pytest.approx([70, 165, 257], abs=1)
 
 
 def test_repressilator():

@@ -15,8 +15,10 @@ STEPS_AT_LEAST = 50
 MOST_EVALUATIONS = 100_000
 
 
-def solve(model, times, observables, method=LSODA, rtol=1e-10, atol=1e-14):
+def solve(model, times, observables, method=LSODA, rtol=1e-10):
     """The observables (expressions) at the given times, as (time, observable)."""
+    largest = max((abs(model.nominal[name]) for name in model.derivatives), default=0)
+    atol = 1e-14 * (largest if 0 < largest < 1 else 1)
     run = _Run(model, {"rtol": rtol, "atol": atol, "max_step": times[-1] / STEPS_AT_LEAST}, method)
     observables = run.resolved(observables)
     rows = []
