@@ -1,8 +1,10 @@
 """A cube or a table as independent rows, grouped into the conditions that are analysed apart."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +24,7 @@ from sweep.analysis.selection import (
     some_samples,
     time_column,
 )
+from sweep.analysis.threads import usable_cores
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -78,15 +81,19 @@ class Observations:
 
     def map(self, analyse: Callable[..., xr.Dataset]) -> xr.Dataset:
         """Each condition's result, along a dimension for each kind of condition. The rest are NaN."""
-        results = {}
-        for condition, parts in self:
+
+        def one(condition: tuple[Any, ...], parts: dict[str, pd.DataFrame]) -> xr.Dataset:
             try:
-                results[condition] = analyse(**parts)
+                return analyse(**parts)
             except InputError as error:
                 place = ", ".join(
                     f"{name} = {at}" for name, at in zip(self.conditions, condition, strict=True)
                 )
                 raise InputError(f"At {place}: {error}" if place else str(error)) from None
+
+        found = dict(iter(self))
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            results = dict(zip(found, pool.map(one, found, found.values()), strict=True))
         if not results:
             raise InputError("The variables are never all measured together.")
         if not self.conditions:
@@ -114,6 +121,9 @@ def _from_table(table: pd.DataFrame, wanted: Mapping[str, list[str]], rows: Rows
     headings = list(table.columns)
     columns = {role: matching(names, headings, "column") for role, names in wanted.items()}
     used = list(dict.fromkeys(name for names in columns.values() for name in names))
+    for name in used:
+        if table[name].isna().all():
+            raise InputError(f"{name} has no values.")
     conditions = matching(rows.by, headings, "column")
     for name in conditions:
         if name in used or table[name].isna().any():
@@ -176,6 +186,12 @@ def _course_column(name: str, time: float) -> str:
 
 
 def _from_cube(cube: xr.Dataset, wanted: Mapping[str, list[str]], rows: Rows) -> Observations:
+    design = json.loads(cube.attrs.get("study", "{}")).get("sweep", {}).get("method")
+    if design in ("saltelli", "morris"):
+        raise InputError(
+            f"The rows of a {design} design repeat most of their values, which would pass for information. "
+            'Run the sweep with method = "lhs".'
+        )
     if rows.by:
         raise InputError(
             "--by is for tables. A cube's experiments, grid points and times are kept apart already."

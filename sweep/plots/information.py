@@ -88,7 +88,9 @@ def _label_ticks(axes: Axes, labels: xr.DataArray) -> None:
 
 def _finish(axes: Axes) -> None:
     if 1 < len(axes.get_legend_handles_labels()[1]) <= MOST_IN_A_LEGEND:
-        for text in axes.legend(frameon=False, fontsize=8).get_texts():
+        for text in axes.legend(
+            frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
+        ).get_texts():
             text.set_parse_math(False)
     axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
     axes.spines[["top", "right"]].set_visible(False)

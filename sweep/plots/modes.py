@@ -11,7 +11,7 @@ MOST_PANELS, MOST_PARAMETERS = 6, 12
 
 
 def plot_d_space(result: xr.Dataset) -> Figure:
-    """Each signal on the top two vectors. The circle about a centroid shows its class's tightness."""
+    """Each signal on the top two vectors. The circle about each centroid shows its tightness."""
     figure = Figure(figsize=(6, 5.4), layout="constrained")
     axes = figure.subplots()
     verdict = str(result["verdict"].item()).capitalize()
@@ -20,9 +20,10 @@ def plot_d_space(result: xr.Dataset) -> Figure:
         axes.set_axis_off()
         return figure
     points = np.pad(result["points"].values, [(0, 0), (0, 1)])[:, :2]
-    for i, (name, radius) in enumerate(zip(result["class"].values, result["tightness"].values, strict=True)):
-        members, colour = points[result["label"].values == name], f"C{i}"
-        size = np.clip(3000 / len(points), 6, 36)
+    for i, name in enumerate(result["class"].values):
+        chosen, colour = result["label"].values == name, f"C{i}"
+        members, strata = points[chosen], result["stratum"].values[chosen]
+        size = np.clip(3000 / len(points), 12, 36)
         axes.scatter(
             members[:, 0],
             members[:, 1],
@@ -33,7 +34,11 @@ def plot_d_space(result: xr.Dataset) -> Figure:
             linewidths=0,
             label=name,
         )
-        axes.add_patch(Circle(tuple(members.mean(axis=0)), radius, fill=False, color=colour, linestyle="--"))
+        for cloud in (members[strata == stratum] for stratum in np.unique(strata)):
+            radius = np.sqrt(cloud.var(axis=0).sum())
+            axes.add_patch(
+                Circle(tuple(cloud.mean(axis=0)), radius, fill=False, color=colour, linestyle="--")
+            )
     places = zip(*(result[name].values for name in ("level", "block", "position")), strict=True)
     for axis, (level, block, position) in zip((axes.xaxis, axes.yaxis), places, strict=False):
         axis.set_label_text(f"{result.attrs['basis']}: level {level}, block {block}, position {position}")
@@ -55,7 +60,8 @@ def plot_modes(result: xr.Dataset) -> Figure:
     contrast = medians.std("mode").mean("time") / (abs(medians).max(["mode", "time"]) + 1e-300)
     shown = np.sort(np.argsort(-contrast.values, kind="stable")[:MOST_PANELS])
 
-    panels = len(shown) + ("explained" in result)
+    has_choice = "explained" in result and result.sizes["mode"] > 1
+    panels = len(shown) + has_choice
     columns = panels if panels <= 3 else 2 if panels == 4 else 3 + (panels == 7)
     rows = -(-panels // columns)
     figure = Figure(figsize=(3.8 * columns + 0.5, 3 * rows + 0.5), layout="constrained")
@@ -67,15 +73,21 @@ def plot_modes(result: xr.Dataset) -> Figure:
             panel.fill_between(course["time"], low, high, color=f"C{mode}", alpha=0.2, linewidth=0)
             panel.plot(course["time"], median, color=f"C{mode}", label=f"mode {mode}: {share:.1%}")
         named = (name for name in kinds if name == "observable" or result.sizes[name] > 1)
-        panel.set_title(", ".join(str(course[name].item()) for name in named), parse_math=False)
+        panel.set_title(
+            ", ".join(_panel_label(name, course[name].item()) for name in named), parse_math=False
+        )
         panel.set_xlabel("time")
-    if "explained" in result:
+    if has_choice:
         _draw_deciding(axes[-1], result)
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=2 * columns, frameon=False)
     return figure
+
+
+def _panel_label(dimension: object, value: object) -> str:
+    return f"{dimension} = {value:g}" if isinstance(value, float) else str(value)
 
 
 def _draw_deciding(axes: Axes, result: xr.Dataset) -> None:

@@ -42,6 +42,9 @@ def modes(
     permutations: Annotated[int, typer.Option(help="Relabellings, for the p-value.")] = 199,
     similar: Annotated[float, typer.Option(help="Drop species that differ between classes by less.")] = 0.05,
     noise: Annotated[float, typer.Option(help="Add white noise of this share of each course's sd.")] = 0.0,
+    from_start: Annotated[
+        bool | None, typer.Option(help="Compare changes from the start. Default: if classes share it.")
+    ] = None,
     stretch: Annotated[
         bool, typer.Option("--stretch", help="Compare whole spans, not the shared one.")
     ] = False,
@@ -84,7 +87,9 @@ def modes(
     if unlabelled or not (labelled or analysis.has_experiments(data, curves)):
         result = analysis.find_modes(data, curves, count=count, shape=shape)
     else:
-        result = analysis.compare_classes(data, labels, curves, discriminant, similar=similar, noise=noise)
+        result = analysis.compare_classes(
+            data, labels, curves, discriminant, similar=similar, noise=noise, from_start=from_start
+        )
 
     clustered = "mode_of" in result
     if plot:
@@ -140,6 +145,8 @@ def _print_comparison(result: "xr.Dataset", json: bool) -> None:
         print_table(["class", "signals", "tightness"], zip(*columns, strict=True))
         if not summary["separated"] and result.attrs["score"] == "energy":
             print("\nThe energy score is blind to sign and overall amplitude; --score means is not.")
+        if summary["from_start"]:
+            print("\nEach signal is the change from its species' starting level.")
     if len(summary["dropped"]):
         print(f"\nDropped as too similar in all classes: {', '.join(summary['dropped'])}.")
     if summary["too_sparse"]:
@@ -160,6 +167,7 @@ def _print_clusters(result: "xr.Dataset", json: bool) -> None:
             {
                 "modes": len(sizes),
                 "sizes": sizes,
+                "by_shape": result["by_shape"].item(),
                 "unassigned": result["unassigned"].item(),
                 "parameters": listed,
             }
@@ -169,15 +177,15 @@ def _print_clusters(result: "xr.Dataset", json: bool) -> None:
         ["mode", "samples", "share"],
         ((i, size, round(size / sizes.sum(), 4)) for i, size in enumerate(sizes)),
     )
+    if result["by_shape"] and len(sizes) > 1:
+        print("\nThe modes are of shape: each trajectory was scaled to its own peak.")
     if result["unassigned"]:
         print(f"\nSamples with a failed run, and so no mode: {result['unassigned'].item():,}.")
     deciding = [
         (name, round(share, 3), *medians) for name, share, decisive, medians in parameters if decisive
     ]
     if len(sizes) == 1:
-        print(
-            "\nThe trajectories form one continuum. --shape ignores their size, and --count cuts them anyway."
-        )
+        print("\nThe trajectories form one continuum, in size and in shape. --count cuts it anyway.")
     elif deciding:
         print("\nThe parameters that decide the mode:")
         print_table(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cluster.cli.output import note
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,9 +62,16 @@ def is_cube(address: str) -> bool:
 
 def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.Dataset | pd.DataFrame":
     if is_cube(address):
+        from sweep.analysis.failures import where_failures_lie
         from sweep.cube import open_cube
+        from sweep.engine.outcome import Status
 
-        return open_cube(address, partial)
+        cube = open_cube(address, partial)
+        if "sample" in cube.dims and "status" in cube:
+            failed = (cube["status"] > Status.OK).any("experiment").load()
+            if failures := where_failures_lie(cube, failed):
+                note(failures)
+        return cube
     from sweep.study.tables import read_table
 
     return read_table(address, names)

@@ -84,8 +84,9 @@ def holds_numbers(column: pd.Series) -> bool:
     """Also true of numbers with a stray word among them, which must be an error and not a class."""
     if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return pd.api.types.is_numeric_dtype(column)
-    values = pd.Series(column.dropna().unique())
-    return pd.to_numeric(values, errors="coerce").notna().sum() > max(len(values) / 2, 20)
+    counts = column.value_counts()
+    numeric = counts[pd.to_numeric(counts.index, errors="coerce").notna()]
+    return len(numeric) > max(len(counts) / 2, 20) or numeric.sum() > 0.95 * counts.sum()
 
 
 def _columns(table: pd.DataFrame, complete: np.ndarray) -> Columns:

@@ -110,9 +110,8 @@ def _variables(
     variables = [each.as_classes() for each in columns.values()]
     if estimator.method == "gaussian" or _combinations(variables) * FEWEST_ROWS_IN_A_CLASS > rows:
         variables = [Variable(each.labels, each.numbers) for each in columns.values()]
-    if estimator.method == "neighbours":
-        for each in columns.values():
-            each.refuse_small_classes(estimator.k + 1)
+    for each in columns.values():  # under any method, since a lone label is more often a slip of the pen
+        each.refuse_small_classes(estimator.k + 1)
     if sum(v.labels.any() for v in variables) > 1 and 2 * _combinations(variables) > rows:
         raise InputError(f"{rows} rows are too few for {_combinations(variables):,} combinations of classes.")
     axes = sum(variable.axes for variable in variables)

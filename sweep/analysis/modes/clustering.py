@@ -38,8 +38,9 @@ def find_modes(
     """`mode_of` each sample, judged by all its trajectories together; -1 where a run failed.
 
     Modes are numbered by falling `size`. A continuum is one mode, unless `count` asks for it to be cut. With
-    `shape`, each trajectory is first divided by its own peak. For each parameter, `explained` is the share of
-    the uncertainty about the mode that its value alone removes.
+    `shape`, or when a wide spread of sizes has filled every valley, each trajectory is first divided by its
+    own peak (`by_shape`). For each parameter, `explained` is the share of the uncertainty
+    about the mode that its value alone removes.
     """
     curves = curves or Curves()
     data = _table_as_cube(source, curves) if isinstance(source, pd.DataFrame) else signals_in(source, curves)
@@ -50,7 +51,10 @@ def find_modes(
     learnt = some_samples(
         data, int(np.clip(VALUES_IN_MEMORY // in_a_sample, 200, LEARNT_FROM)), curves.seed
     ).load()
-    assign = _learn(_trajectories(learnt), count, shape, np.random.default_rng(curves.seed))
+    examples, random = _trajectories(learnt), np.random.default_rng(curves.seed)
+    assign = _learn(examples, count, shape, random)
+    if count is None and not shape and assign(examples).max() == 0:
+        shape, assign = True, _learn(examples, count, True, random)
 
     has_parameters = "parameters" in data and data.sizes["parameter"] > 0
     values = learnt["parameters"].values if has_parameters else np.empty((learnt.sizes["sample"], 0))
@@ -74,13 +78,18 @@ def find_modes(
         {
             "mode_of": ("sample", renumbered[modes]),
             "size": ("mode", sizes[order]),
+            "by_shape": shape,
             "unassigned": len(modes) - sizes.sum(),
-            **_typical(learnt, renumbered[assign(_trajectories(learnt))], len(order)),
+            **_typical(learnt, renumbered[assign(examples)], len(order)),
         },
         coords={
             "mode": np.arange(len(order)),
             **({"sample": data["sample"]} if "sample" in data.coords else {}),
         },
+    )
+    # Stored labels have NumPy's variable-width string type, on which xarray's idxmax fails.
+    result = result.assign_coords(
+        {name: each.astype(object) for name, each in result.coords.items() if each.dtype.kind == "T"}
     )
     return result.assign(_deciding(counts[:, :, order])) if has_parameters else result
 
@@ -130,7 +139,7 @@ def _learn(
         parts = []
         for observable, condition in np.argwhere(measured.any(axis=2)):
             courses = block[:, observable, condition][:, measured[observable, condition]]
-            scale = np.maximum(np.abs(courses).max(axis=1, keepdims=True), 1e-9 * scales[observable])
+            scale = np.maximum(np.abs(courses).max(axis=1, keepdims=True), 1e-6 * scales[observable])
             parts.append(_description(courses / (scale if shape else scales[observable])))
         return np.hstack(parts)
 

@@ -15,9 +15,11 @@ from sweep.analysis.modes.signals import (
     MOST_TIMES,
     Classes,
     at_shared_times,
+    changes,
     evenly,
     scaled,
     spans,
+    start_together,
     too_similar,
     with_noise,
 )
@@ -58,12 +60,15 @@ def compare_classes(
     *,
     similar: float = 0.05,
     noise: float = 0.0,
+    from_start: bool | None = None,
 ) -> xr.Dataset:
     """`d_space` of a cube's or a long table's time courses.
 
     A species whose courses differ between classes by no more than the share `similar` is listed under
     `dropped`. If all are, the `verdict` is "no difference". `noise` adds white noise first, of that share of
-    each course's sd, to see whether a finding survives it.
+    each course's sd, to see whether a finding survives it. With `from_start`, a signal is the change from
+    the species' starting level, in the direction in which it moves furthest. That is the default where many
+    species share a centroid and the classes start from one state.
     """
     classes, curves, discriminant = classes or Classes(), curves or Curves(), discriminant or Discriminant()
     at_least(0, similar=similar, noise=noise)
@@ -97,16 +102,26 @@ def compare_classes(
 
     by_species = bool(classes.groups) or classes.by == "observable"
     discriminant = replace(discriminant, depth=depth)
-    result = d_space(scaled(signals), index["_class"], _units(index, by_species), discriminant, curves.seed)
-    return result.assign(account).assign_coords(
+    units, strata = _units_and_strata(index, by_species)
+    if from_start is None:
+        from_start = not by_species and units.name == "observable" and start_together(signals)
+    values = scaled(changes(signals) if from_start else signals)
+    result = d_space(values, index["_class"], units, discriminant, strata=strata, seed=curves.seed)
+    return result.assign({**account, "from_start": from_start}).assign_coords(
         {str(level): ("signal", column.to_numpy()) for level, column in index.items() if level != "_class"}
     )
 
 
-def _units(index: pd.DataFrame, by_species: bool) -> pd.Series:
+def _units_and_strata(index: pd.DataFrame, by_species: bool) -> tuple[pd.Series, pd.Series | None]:
     """What is held out and relabelled as one: a replicate if there are several, or else a species."""
-    levels = ["observable"] if by_species else ["sample", "observable", *index.columns.drop("_class")]
-    return index[next((level for level in levels if index[level].nunique() > 1), "observable")]
+    conditions = list(index.columns.drop(["_class", "sample", "observable"]))
+    levels = ["observable"] if by_species else ["sample", "observable", *conditions]
+    unit = next((level for level in levels if index[level].nunique() > 1), "observable")
+    if unit != "sample":
+        return index[unit], None
+    strata = index.groupby(["observable", *conditions]).ngroup()
+    is_crossed = index["_class"].groupby(strata).nunique().min() > 1
+    return index[unit], strata if is_crossed else None
 
 
 def d_space(
@@ -114,19 +129,23 @@ def d_space(
     labels: ArrayLike,
     units: ArrayLike | None = None,
     discriminant: Discriminant | None = None,
+    *,
+    strata: ArrayLike | None = None,
     seed: int = 0,
 ) -> xr.Dataset:
     """Each signal's coordinates on the vectors that best tell the classes apart, and whether they really do.
 
     `signals` is (signals, times), evenly sampled. Signals with the same unit, such as one species under two
-    doses, are held out together. Only `p_value` judges the result: the plane is fitted to the labels, so
-    `separation` is above 0 for pure noise.
+    doses, are held out together. Each stratum has centroids of its own. Only `p_value` judges the result: the
+    plane is fitted to the labels, so `separation` is above 0 for pure noise.
     """
     discriminant = discriminant or Discriminant()
     values = np.asarray(signals, dtype=float)
     codes, names = pd.factorize(np.asarray(labels))
     unit_codes = np.arange(len(codes)) if units is None else pd.factorize(np.asarray(units))[0]
-    if values.ndim != 2 or not np.isfinite(values).all() or not len(values) == len(codes) == len(unit_codes):
+    strata = np.zeros_like(codes) if strata is None else pd.factorize(np.asarray(strata))[0]
+    lengths = {len(each) for each in (values, codes, unit_codes, strata)}
+    if values.ndim != 2 or not np.isfinite(values).all() or len(lengths) > 1:
         raise InputError(
             "The signals must be a (signals, times) array of finite numbers, with a label for each."
         )
@@ -142,6 +161,7 @@ def d_space(
             expansion,
             codes,
             unit_codes,
+            strata,
             score=discriminant.score,
             vectors=discriminant.vectors,
             permutations=discriminant.permutations,
@@ -160,8 +180,8 @@ def d_space(
             "separated": separated,
             "accuracy": accuracy,
             "p_value": p_value,
-            "separation": separation(points, codes),
-            "tightness": ("class", tightness(points, codes)),
+            "separation": separation(points, codes, strata),
+            "tightness": ("class", tightness(points, codes, strata)),
             "signals": ("class", np.bincount(codes)),
             "points": (("signal", "vector"), points),
             "score": ("vector", basis.scores[top]),
@@ -169,6 +189,7 @@ def d_space(
         coords={
             "class": names,
             "label": ("signal", names[codes]),
+            "stratum": ("signal", strata),
             "level": ("vector", basis.levels[top]),
             "block": ("vector", block),
             "position": ("vector", place),

@@ -31,7 +31,7 @@ MOST_CURVES = 4000  # taken from a cube
 
 @dataclass(frozen=True)
 class Curves:
-    """Which time courses are signals. The last three fields name columns of a long table."""
+    """Which time courses are signals. The last three fields name columns of a table."""
 
     signals: Sequence[str] = ()  # observables, or columns of values; by default all
     inputs: Sequence[str] = ()  # never signals; a cube knows its own
@@ -99,6 +99,7 @@ def _without_inputs(wanted: Sequence[str], known: Sequence[str], inputs: set[str
 
 
 def _from_table(table: pd.DataFrame, curves: Curves, classes: str) -> pd.DataFrame:
+    table = _lengthened(table)
     headings = list(table.columns)
 
     def column(name: str | None) -> str | None:
@@ -124,6 +125,8 @@ def _from_table(table: pd.DataFrame, curves: Curves, classes: str) -> pd.DataFra
         # A number that no course changes, such as a dose, describes the course and is no signal.
         changes = table.groupby(keys)[numeric].nunique().max() > 1
         numeric = list(changes.index[changes])
+        if not numeric:
+            raise InputError(f"No column of numbers changes with {time}.")
     named = [*numeric, *(table[species].dropna().astype(str).unique() if species else ())]
     inputs = set(matching(curves.inputs, [*dict.fromkeys([*headings, *named])], "column or species"))
     values = _without_inputs(curves.signals, numeric, inputs, "column of numbers")
@@ -139,6 +142,16 @@ def _from_table(table: pd.DataFrame, curves: Curves, classes: str) -> pd.DataFra
         **({condition: index[condition]} if condition else {}),
     }
     return frame.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(levels)))[~observable.isin(inputs).to_numpy()]
+
+
+def _lengthened(table: pd.DataFrame) -> pd.DataFrame:
+    """A wide table, whose headings are the times, as a long one."""
+    times = pd.to_numeric(table.columns.to_series(), errors="coerce").dropna()
+    if times.empty or time_column(table):
+        return table
+    numbers_in(table, list(times.index), missing=True)
+    labels = list(table.columns.drop(times.index))
+    return table.rename(columns=times).melt(labels, var_name="time").astype({"time": float})
 
 
 def has_experiments(source: Source, curves: Curves) -> bool:

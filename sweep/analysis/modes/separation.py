@@ -1,30 +1,39 @@
-"""How far apart classes lie in the D-Space, and whether chance would do as well."""
+"""How far apart classes lie in the D-Space, and whether chance would do as well.
+
+Signals are compared within their stratum. With many replicates of a few species, each species is one: a
+centroid of mass and cyclin together would lie near neither, and hide a difference that is plain in both.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
 from sweep.analysis.modes.discriminant import Floats, Indices, best_basis, position_scores, summands
 
 MOST_FOLDS = 10
 
 
-def centroids(points: Floats, labels: Indices) -> Floats:
-    members = labels == np.arange(labels.max() + 1)[:, None]
-    return members @ points / members.sum(axis=1, keepdims=True)
+def centroids(points: Floats, labels: Indices, strata: Indices, counted: np.ndarray | None = None) -> Floats:
+    """(stratum, class, vector), of the `counted` points; NaN where there are none."""
+    shape = (strata.max() + 1, labels.max() + 1)
+    cells, weights = strata * shape[1] + labels, np.ones(len(labels)) if counted is None else counted
+    *sums, sizes = (np.bincount(cells, weights * each, shape[0] * shape[1]) for each in (*points.T, 1))
+    return (np.array(sums) / np.where(sizes > 0, sizes, np.nan)).T.reshape(*shape, -1)
 
 
-def tightness(points: Floats, labels: Indices) -> Floats:
+def tightness(points: Floats, labels: Indices, strata: Indices) -> Floats:
     """Each class's root-mean-square distance to its centroid."""
-    squared = ((points - centroids(points, labels)[labels]) ** 2).sum(axis=1)
+    squared = ((points - centroids(points, labels, strata)[strata, labels]) ** 2).sum(axis=1)
     return np.sqrt(np.bincount(labels, squared) / np.bincount(labels))
 
 
-def separation(points: Floats, labels: Indices) -> float:
-    """The distance between the two nearest centroids, over the pooled tightness."""
-    pooled = np.sqrt(np.average(tightness(points, labels) ** 2, weights=np.bincount(labels)))
-    distance = pdist(centroids(points, labels)).min()
+def separation(points: Floats, labels: Indices, strata: Indices) -> float:
+    """The root-mean-square distance between the two nearest classes' centroids, over pooled tightness."""
+    pooled = np.sqrt(np.average(tightness(points, labels, strata) ** 2, weights=np.bincount(labels)))
+    centres = centroids(points, labels, strata)
+    first, second = np.triu_indices(centres.shape[1], 1)
+    squared = np.ma.masked_invalid(((centres[:, first] - centres[:, second]) ** 2).sum(axis=2))
+    distance = np.sqrt(squared.mean(axis=0).min())
     return float(distance / pooled if pooled else np.inf if distance else 0)
 
 
@@ -32,6 +41,7 @@ def permutation_test(
     expansion: Floats,
     labels: Indices,
     units: Indices,
+    strata: Indices,
     *,
     score: str,
     vectors: int,
@@ -57,7 +67,8 @@ def permutation_test(
             sizes = np.maximum(fitted.sum(axis=1), 1)
             totals = np.delete(shares, fold, axis=0).sum(axis=0).reshape(classes, *expansion.shape[1:])
             points = best_basis(position_scores(totals, sizes, score)).project(expansion, vectors)
-            distances = cdist(points[rows], fitted @ points / sizes[:, None])
+            centres = centroids(points, labels, strata, folds != fold)[strata[rows]]
+            distances = np.nan_to_num(np.linalg.norm(points[rows, None] - centres, axis=2), nan=np.inf)
             nearest = distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-9)
             credit[rows] = nearest[np.arange(len(rows)), labels[rows]] / nearest.sum(axis=1)
         return float(np.mean(members @ credit / members.sum(axis=1)))

@@ -149,6 +149,25 @@ def too_similar(parts: Mapping[str, pd.DataFrame], threshold: float) -> list[str
     return list(similar.index[similar])
 
 
+def start_together(signals: pd.DataFrame) -> bool:
+    """Whether the classes are responses from one state: nine species in ten begin alike in all of them."""
+    starts = signals.iloc[:, 0].groupby(level="observable")
+    values = signals.stack().groupby(level="observable")
+    alike = starts.max() - starts.min() <= 0.05 * (values.max() - values.min())
+    return bool(alike.mean() >= 0.9)
+
+
+def changes(signals: pd.DataFrame) -> pd.DataFrame:
+    """Less each species' mean first value, and turned over if it mainly falls. The classes play no part.
+
+    A kinase that is switched on and the form that it uses up then have the same shape, and no longer cancel.
+    """
+    moved = signals.sub(signals.iloc[:, 0].groupby(level="observable").transform("mean").to_numpy(), axis=0)
+    rise = moved.max(axis=1).groupby(level="observable").transform("max").to_numpy()
+    fall = moved.min(axis=1).groupby(level="observable").transform("min").to_numpy()
+    return moved.mul(np.where(rise >= -fall, 1, -1), axis=0)
+
+
 def scaled(signals: pd.DataFrame) -> Floats:
     """One factor for each species in all classes, or the most abundant would decide everything."""
     peak = signals.abs().max(axis=1).groupby(level="observable").transform("max").to_numpy()

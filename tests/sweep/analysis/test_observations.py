@@ -96,3 +96,8 @@ def test_bad_requests_are_named(cube, y, rows, message):
 def test_snapshots_are_no_trajectory(tracked):
     with pytest.raises(InputError, match="snapshots of different cells"):
         information(tracked.drop(columns="cell"), "dose", "erk", rows=Rows(trajectory=True))
+
+
+def test_a_design_whose_rows_are_not_independent_is_refused(cube):
+    with pytest.raises(InputError, match="saltelli"):
+        information(cube.assign_attrs(study='{"sweep": {"method": "saltelli"}}'), "a", "y")

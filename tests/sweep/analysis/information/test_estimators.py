@@ -189,6 +189,8 @@ def test_rows_with_a_gap_are_left_out_and_counted():
         (np.arange(49.0), {}, "x has 49, y has 50"),
         (["a"] * 47 + ["b"] * 3, {}, "'b' in only 3"),
         ([*map(str, range(49)), "n.d."], {}, "row 50 is 'n.d.'"),
+        (["1", "2"] * 24 + ["2", "#DIV/0!"], {"method": "bins"}, "row 50 is '#DIV/0!'"),
+        (["on"] * 25 + ["off"] * 24 + ["Off"], {"method": "bins"}, "'Off' in only 1"),
         ([np.inf, *range(49)], {}, "finite"),
         (np.full(50, np.nan), {}, "there are 0"),
         (np.arange(50.0), {"scale": "log"}, "no logarithm"),

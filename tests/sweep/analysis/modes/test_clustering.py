@@ -62,7 +62,9 @@ def test_oscillations_of_any_phase_are_one_mode():
 
 def test_shapes_are_found_whatever_their_size():
     cube = cube_from(lambda a, b, c: 1000**b * switch(a, 0, c))
-    assert np.array_equal(find_modes(cube, shape=True)["mode_of"], cube["parameters"][:, 0] > 0.7)
+    for result in (find_modes(cube, shape=True), find_modes(cube)):
+        assert result["by_shape"]
+        assert np.array_equal(result["mode_of"], cube["parameters"][:, 0] > 0.7)
 
 
 def test_a_continuum_is_cut_on_request():

@@ -115,3 +115,33 @@ def test_the_spellman_courses_with_their_gaps_and_uneven_times(shared, noise):
     assert alpha < elutriation < cdc15  # the published finding has cdc15 tighter than elutriation too
     with pytest.raises(InputError, match="only 3 times"):
         compare_classes(table, curves=curves)
+
+
+def test_a_wide_table_gives_the_long_ones_result(switching):
+    long = switching.drop_vars("EGF").to_dataarray("gene").isel(sample=0).to_series()
+    wide = long.unstack("time").rename(columns="{:g}".format)
+    first, second = (
+        compare_classes(each.reset_index(), None, None, QUICK) for each in (long.rename("level"), wide)
+    )
+    assert first["separated"]
+    xr.testing.assert_identical(first, second)
+
+
+def test_species_that_rise_and_fall_from_one_state_do_not_cancel():
+    def course(i, lasting):
+        return 3 + i % 5 + (-1) ** i * (1 - np.exp(-TIMES)) * (1 if lasting else np.exp(-TIMES / 3))
+
+    cube = cube_of(**{f"s{i}": (course(i, False), course(i, True)) for i in range(12)})
+    result = compare_classes(cube, discriminant=QUICK)
+    assert (result["from_start"], result["accuracy"]) == (True, 1)
+    assert not compare_classes(cube, discriminant=QUICK, from_start=False)["separated"]
+
+
+def test_replicates_are_compared_species_by_species():
+    """The two species trade places, so the classes' pooled centroids coincide."""
+    up, down = np.sin(TIMES), np.exp(-TIMES)
+    cube = cube_of(a=(up, down), b=(down, up)).isel(sample=[0] * 12)
+    cube += np.random.default_rng(0).normal(0, 0.01, cube["a"].shape)
+    result = compare_classes(cube.assign(b=cube["b"] + 0.1), discriminant=QUICK)
+    assert result["accuracy"] == 1
+    assert result["separation"] > 10

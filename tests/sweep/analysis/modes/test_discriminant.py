@@ -40,8 +40,8 @@ def test_energy_is_blind_to_sign_and_amplitude_and_means_are_not():
 
 def test_tightness_and_separation():
     points, labels = np.array([[0.0, 0], [2, 0], [4, 0], [8, 0]]), np.array([0, 0, 1, 1])
-    assert list(tightness(points, labels)) == [1, 2]
-    assert separation(points, labels) == pytest.approx(3.162278, abs=5e-7)
+    assert list(tightness(points, labels, 0 * labels)) == [1, 2]
+    assert separation(points, labels, 0 * labels) == pytest.approx(3.162278, abs=5e-7)
 
 
 @pytest.mark.parametrize(("score", "on_the_training_data"), [("energy", 0.65), ("means", 0.87)])
@@ -53,7 +53,10 @@ def test_pure_noise_looks_separated_and_is_reported_not_to_be(score, on_the_trai
         for noise in np.random.default_rng(0).normal(size=(runs, 20, 128))
     ]
     fitted = [
-        np.mean(np.linalg.norm(points[:, None] - centroids(points, labels), axis=2).argmin(axis=1) == labels)
+        np.mean(
+            np.linalg.norm(points[:, None] - centroids(points, labels, 0 * labels)[0], axis=2).argmin(axis=1)
+            == labels
+        )
         for points in (result["points"].values for result in results)
     ]
     held_out = [result["accuracy"].item() for result in results]
@@ -91,7 +94,7 @@ def cylinders_bells_funnels(random, count):
 
 
 def linear_discriminant_error(training, labels, test, truth):
-    means = centroids(training, labels)
+    means = centroids(training, labels, 0 * labels)[0]
     residuals = training - means[labels]
     weights = np.linalg.solve(residuals.T @ residuals, means.T)
     return np.mean((test @ weights - np.diag(means @ weights) / 2).argmax(axis=1) != truth)
