@@ -22,7 +22,7 @@ from designs.selection import Pool
 from sweep.cube import StoredCube
 from sweep.jobs.job import Piece, Results, Stage
 
-RANDOM_SETS = 1000
+RANDOM_SETS, COUNTED_SETS = 1000, 101
 SIMULATING = ("simulate", "vary")
 
 
@@ -73,16 +73,18 @@ def main() -> None:
             singles,
             *(random.choice(len(pool.factors), len(singles), replace=False) for _ in range(RANDOM_SETS)),
         ]
-        counts = np.array([job.count(pool.triangles(members.tolist())) for members in sets])
+        counts = np.array(
+            [job.count(pool.triangles(members.tolist())) for members in sets[: 1 + COUNTED_SETS]]
+        )
         gains = np.array([job.criterion.keys(pool.total(members.tolist()))[1] for members in sets])
         print(f"{'':<28}identifiable  gain (nats)")
         for name, count, gain in [
             ("chosen", float(cube["identifiable"][-1]), float(cube["set_gain"][-1])),
             ("best single protocols", counts[0], gains[0]),
             ("median random set", np.median(counts[1:]), np.median(gains[1:])),
-            (f"best of {RANDOM_SETS} random sets", counts[1:].max(), gains[1:].max()),
         ]:
             print(f"{name:<28}{count:12.1f}{gain:13.2f}")
+        print(f"{f'best of {RANDOM_SETS} random sets':<40}{gains[1:].max():13.2f}")
 
 
 if __name__ == "__main__":

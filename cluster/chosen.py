@@ -4,10 +4,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import tomli_w
 import xarray as xr
 
 from cluster.records import restore_job
+from cluster.toml_text import as_toml
 from designs.protocols import Protocols
 from designs.schedules import schedule
 from designs.search import SearchJob
@@ -82,7 +82,7 @@ def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> d
         "model": f"{model_path.name}:{model.name}" if is_python else model_path.name,
         "sweep": {"keep": ["trajectories", "fisher"]},
     }
-    return {path: _STUDY_HEADER + tomli_w.dumps(document), model_path: model.text}
+    return {path: _STUDY_HEADER + as_toml(document), model_path: model.text}
 
 
 def _parameters(study: Study, experiments: dict[str, Experiment]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Laboratory:
     """Carries out done experiments and candidates on the model. All of them share one compiled form of it."""
 
     def __init__(self, study: Study, space: ProtocolSpace, unknowns: Unknowns, device: str) -> None:
-        self._study, self._space, self.unknowns, self._device = study, space, unknowns, device
+        self.study, self.space, self.unknowns, self._device = study, space, unknowns, device
         self.done = {name: experiment for name, experiment in study.experiments.items() if experiment.done}
         parameters = study.space
         self.whitener = Whitener(study, parameters.names, [*self.done, *space.templates])
@@ -53,11 +53,11 @@ class Laboratory:
 
     @property
     def has_prior(self) -> bool:
-        return any(not prior.nuisance for prior in self._study.space.priors.values())
+        return any(not prior.nuisance for prior in self.study.space.priors.values())
 
     def draws(self, seed: int, count: int) -> Floats:
         """(draw, parameter), from the prior. If only nuisances have one, unknowns lie around their values."""
-        priors, values = dict(self._study.space.priors), np.repeat(self.nominal, count, axis=0)
+        priors, values = dict(self.study.space.priors), np.repeat(self.nominal, count, axis=0)
         points = unit_rows("lhs", seed, count, len(self._drawn), range(count))
         spread = Prior(dist="loguniform", fold=FOLD_WITHOUT_A_PRIOR).around(1.0)
         for column, name in enumerate(self._drawn):
@@ -72,15 +72,15 @@ class Laboratory:
 
     def of_candidates(self, protocols: Protocols, draws: Floats) -> Factors:
         if self._reads_inputs:
-            return self._one_by_one(self._space.experiments(protocols), draws)
+            return self._one_by_one(self.space.experiments(protocols), draws)
         factors = self._empty(len(draws), len(protocols))
         forms = np.c_[protocols.template, protocols.stimulus_shape == SHAPES.index("ramps")]
         _, firsts, kinds = np.unique(forms, axis=0, return_index=True, return_inverse=True)
-        readouts = np.isin(self._space.readouts, self.whitener.readouts)
+        readouts = np.isin(self.space.readouts, self.whitener.readouts)
         for kind, first in enumerate(firsts):
             places = np.flatnonzero(kinds == kind)
             alike, experiment = protocols[places], self._with_named_edges(protocols[first])
-            sampled = alike.sampled[:, np.isin(self._space.times, experiment.output_times)]
+            sampled = alike.sampled[:, np.isin(self.space.times, experiment.output_times)]
             taken = sampled[:, :, None] & alike.measured[:, None, readouts]
             edges = np.hstack([_padded(alike.edge_time), _padded(alike.edge_value)])
             self._fill(factors, places.tolist(), experiment, draws, edges, taken)
@@ -94,7 +94,7 @@ class Laboratory:
 
     def _with_named_edges(self, protocol: Protocols) -> Experiment:
         pairs = np.reshape(self._edge_names, (2, *protocol.edge_time.shape)).transpose(1, 2, 0)
-        return self._space.from_template(int(protocol.template), protocol.stimulus_shape, pairs.tolist())
+        return self.space.from_template(int(protocol.template), protocol.stimulus_shape, pairs.tolist())
 
     def _empty(self, draws: int, experiments: int) -> Factors:
         size = len(self.unknowns.names)
@@ -123,7 +123,7 @@ class Laboratory:
     ) -> Outcome:
         key = (experiment.model_dump_json(), unknowns)
         simulator = self._simulators.get(key) or make_simulator(
-            self._study,
+            self.study,
             (*self._drawn, *self._edge_names),
             self._fixed,
             self._device,

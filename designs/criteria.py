@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.analysis.counting import EXACT_UP_TO, Thresholds, largest_sets
+from sweep.analysis.counting import QUICK, THOROUGH, Thresholds, largest_sets
 from sweep.analysis.fisher import Floats
 
 CriterionName = Literal["identifiable", "d-optimal", "a-optimal", "e-optimal"]
@@ -30,28 +30,43 @@ class Criterion:
     thresholds: Thresholds = field(default_factory=Thresholds)
     nuisances: int = 0
 
-    def keys(self, fisher: Floats) -> Floats:
-        """(..., 2): the score, and then the log-determinant to break its ties. Both are means over draws."""
-        fisher = self._marginal(fisher)
+    def keys(self, fisher: Floats, hints: NDArray[np.bool_] | None = None) -> Floats:
+        """(..., 2): the score, and then the log-determinant to break its ties. Both are means over draws.
+
+        A count here is a quick lower bound, which `hints` improve: the `sets` of a similar matrix.
+        """
+        fisher = self.marginal(fisher)
         gain = _half_log_determinant(fisher)
         match self.name:
             case "identifiable":
-                score = largest_sets(fisher, self.thresholds, _EXACT_WHILE_SEARCHING).sum(axis=-1)
+                kept = largest_sets(
+                    fisher, self.thresholds, effort=0, hints=hints, exact_up_to=_EXACT_WHILE_SEARCHING
+                )
+                score = kept.sum(axis=-1)
             case "d-optimal":
                 score = gain
             case "a-optimal":
                 score = 1 - np.diagonal(np.linalg.inv(_with_prior(fisher)), 0, -2, -1).mean(axis=-1)
             case "e-optimal":
                 # While any direction is unseen this is 1, and rounding error must not outvote the tie-break.
-                variances = np.linalg.eigvalsh(np.linalg.inv(_with_prior(fisher)))
-                score = np.round(1 / variances[..., -1], 4)
+                score = np.round(np.linalg.eigvalsh(_with_prior(fisher))[..., 0], 4)
         return np.stack([score.mean(axis=-1), gain.mean(axis=-1)], axis=-1)
 
-    def counts(self, fisher: Floats) -> NDArray[np.int64]:
-        """The identifiable parameters at each draw."""
-        return largest_sets(self._marginal(fisher), self.thresholds, EXACT_UP_TO).sum(axis=-1)
+    def gain(self, fisher: Floats) -> Floats:
+        return _half_log_determinant(self.marginal(fisher)).mean(axis=-1)
 
-    def _marginal(self, fisher: Floats) -> Floats:
+    def sets(self, fisher: Floats) -> NDArray[np.bool_]:
+        """The identifiable parameters at each draw, found as the analyses would find them."""
+        effort = THOROUGH if fisher.shape[-3] == 1 else QUICK
+        return largest_sets(self.marginal(fisher), self.thresholds, effort=effort)
+
+    def hints(self, fisher: Floats) -> NDArray[np.bool_] | None:
+        is_estimated = (
+            self.name == "identifiable" and fisher.shape[-1] - self.nuisances > _EXACT_WHILE_SEARCHING
+        )
+        return self.sets(fisher) if is_estimated else None
+
+    def marginal(self, fisher: Floats) -> Floats:
         """The Schur complement. The nuisances' block includes their prior, and so has an inverse."""
         n = self.nuisances
         if not n:

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from designs import search_cube
 from designs.candidates import Factors, Laboratory, first_failure
 from designs.criteria import Criterion, ranking
-from designs.plan import LEADERS, Plan, Purpose, cut, neighbours, region, seed_for, uniforms
+from designs.fresh_draws import at_fresh_draws, comparison
+from designs.plan import LEADERS, Plan, Purpose, cut, neighbours, region, uniforms
 from designs.protocols import Protocols, ProtocolSpace
 from designs.search_cube import FACTORS, LEADING, MEMBERS, PICKED, POINTS, TOTALS
 from designs.search_table import Search
 from designs.selection import Pool, packed
+from designs.widening import gain_floor, widened
 from sweep.analysis.counting import Thresholds
 from sweep.analysis.factors import labelled_factor
 from sweep.analysis.fisher import Floats, fisher_matrix
@@ -32,6 +34,7 @@ from sweep.study.study import Study
 
 _SECONDS_TO_SCORE = 3e-8  # times the square of the number of unknowns
 _CHECKS_IN_A_BLOCK = 8
+_PLAIN = 2000
 
 
 class SearchJob(Job):
@@ -88,7 +91,12 @@ class SearchJob(Job):
         )
 
     def conclusion(self, results: Results) -> str:
-        return search_cube.conclusion(self, results)
+        before, after = results.read("identifiable_before")[0], results.read("identifiable")[-1]
+        where = "On average over its draws" if self.table.samples else "At the nominal values"
+        return (
+            f"{where}, the chosen set takes the identifiable parameters from {before:.3g} to {after:.3g} of "
+            f"{np.sum(~self.laboratory.unknowns.nuisance)}.\n"
+        ) + comparison(results, self.criterion, self.laboratory.has_prior)
 
     def compile(self) -> None:
         self.laboratory.of_candidates(self.space.decode(self.points(range(1))), self.laboratory.nominal)
@@ -97,6 +105,10 @@ class SearchJob(Job):
     @cached_property
     def known(self) -> Floats:
         return self.laboratory.known(self._done)
+
+    @cached_property
+    def _hints(self) -> NDArray[np.bool_] | None:
+        return self.criterion.hints(self.known)
 
     @cached_property
     def _done(self) -> Factors:
@@ -149,7 +161,7 @@ class SearchJob(Job):
     def _simulated(self, rows: range, points: Floats) -> list[Piece]:
         protocols = self.space.decode(points)
         pool, status = self.pool_of(protocols)
-        score, gain = pool.keys_beside().T
+        score, gain = pool.keys_beside(hints=self._hints).T
         arrays = protocols.arrays() | {FACTORS: pool.factors, "score": score, "gain": gain, "status": status}
         return [Piece(name, region(rows), values) for name, values in arrays.items() if values.size]
 
@@ -162,7 +174,8 @@ class SearchJob(Job):
         rows = cut(self.plan.drawn, self.plan.ranked)[index]
         if pick:
             total = results.read(TOTALS, _at(pick - 1))[0]
-            keys = Pool(results.read(FACTORS, region(rows)), total, self.criterion).keys_beside()
+            pool = Pool(results.read(FACTORS, region(rows)), total, self.criterion)
+            keys = pool.keys_beside(hints=pool.hints())
             keys[np.isin(rows, results.read(PICKED, (slice(pick),)))] = np.nan
         else:
             keys = np.stack([results.read(name, region(rows)) for name in ("score", "gain")], axis=1)
@@ -198,7 +211,16 @@ class SearchJob(Job):
         leaders = (leader for pick in range(len(picked)) for leader in self._leaders(pick, results))
         shortlist = list(dict.fromkeys([*picked, *leaders]))
         pool = Pool(self._stored(shortlist, results), self.known, self.criterion)
-        members = [shortlist[place] for place in pool.swapped(range(len(picked)))]
+        places = pool.swapped(range(len(picked)))
+        if self.criterion.name == "identifiable" and len(self.draws) == 1:
+            # Leaders are all alike, so some plain candidates join them.
+            plain = self.plan.drawn[: min(_PLAIN, self.plan.ranked)]
+            shortlist = list(dict.fromkeys([*shortlist, *plain]))
+            pool = Pool(self._stored(shortlist, results), self.known, self.criterion)
+            floor = gain_floor(pool, places, [shortlist.index(candidate) for candidate in plain])
+            if (wider := widened(pool, places, floor)) != places:
+                places = pool.swapped(wider)
+        members = [shortlist[place] for place in places]
         points = np.concatenate([self.points(range(member, member + 1)) for member in members])
         return [Piece(MEMBERS, _at(0), np.array([members])), Piece(POINTS, _at(0), points[None])]
 
@@ -259,33 +281,16 @@ class SearchJob(Job):
         """The identifiable parameters once these (experiment, draw) are added, as the analyses count them."""
         laboratory = self.laboratory
         if self.table.samples:
-            return float(self.criterion.counts(self.known + fisher_matrix(triangles).sum(axis=0)).mean())
+            return float(
+                self.criterion.sets(self.known + fisher_matrix(triangles).sum(axis=0)).sum(axis=-1).mean()
+            )
         rows = laboratory.pooled(np.concatenate([laboratory.triangles(self._done)[0], triangles[:, 0]]))
         factor = labelled_factor(rows, tolerance=laboratory.whitener.tolerance)
         return int(identifiability(factor, self.table.delta, self.table.zeta)["count"])
 
     def _check(self, index: int, results: Results) -> list[Piece]:
-        """Each fresh draw meets a random set of its own, so the mean is that of an average random set."""
-        rows, laboratory, choose = self.checked[index], self.laboratory, self.table.choose
-        draws = laboratory.draws(seed_for(self.study.seed, Purpose.FRESH_DRAWS), self.table.checks)[
-            region(rows)
-        ]
-        done, chosen = laboratory.of_done(draws), laboratory.of_candidates(self._final(results)[1], draws)
-        points = uniforms(self.study.seed, Purpose.RANDOM_SETS, rows, choose * self.space.dimensions)
-        randoms = [
-            laboratory.of_candidates(self.space.decode(point.reshape(choose, -1)), draw[None])
-            for point, draw in zip(points, draws, strict=True)
-        ]
-        known = laboratory.known(done)
-        by_chance = np.concatenate([laboratory.added(each) for each in randoms])
-        totals = np.stack([known, known + by_chance, known + laboratory.added(chosen)], axis=1)[:, :, None]
-        statuses = np.hstack([done.status, chosen.status, np.concatenate([each.status for each in randoms])])
-        arrays = {
-            "fresh_identifiable": self.criterion.counts(totals)[..., 0],
-            "fresh_score": self.criterion.keys(totals)[..., 0],
-            "fresh_gain": self.criterion.keys(totals)[..., 1],
-            "fresh_failures": np.sum(statuses != Status.OK, axis=1),
-        }
+        rows, chosen = self.checked[index], self._final(results)[1]
+        arrays = at_fresh_draws(self.laboratory, self.criterion, chosen, self.table.checks, rows)
         return [Piece(name, region(rows), values) for name, values in arrays.items()]
 
 

@@ -1,15 +1,14 @@
-"""What a search stores, and what it concludes from that."""
+"""What a search stores."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from designs.criteria import MEANINGS
+from designs.fresh_draws import DESIGNS
 from designs.plan import LEADERS, cut
 from designs.stimuli import SHAPES
-from sweep.analysis.fisher import Floats
 from sweep.cube import INTERNAL, Coordinate, Layout, Variable
-from sweep.jobs.job import Results
 from sweep.jobs.simulation import STATUS_FLAGS, flags
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ PICKED, TOTALS = (
     f"{INTERNAL}/totals",
 )  # each greedy pick, and the Fisher matrix after it
 MEMBERS, POINTS = f"{INTERNAL}/members", f"{INTERNAL}/points"  # the set after the swaps and after each round
-
-DESIGNS = ("done", "random", "chosen")
 
 
 def chosen_names(job: "SearchJob") -> list[str]:
@@ -108,31 +105,3 @@ def _working(job: "SearchJob") -> dict[str, Variable]:
         MEMBERS: Variable(sets, (1,), "int64", -1),
         POINTS: Variable(sets | {"coordinate": job.space.dimensions}, (1,)),
     }
-
-
-def conclusion(job: "SearchJob", results: Results) -> str:
-    before, after = results.read("identifiable_before")[0], results.read("identifiable")[-1]
-    where = f"On average over its {job.table.samples} draws" if job.table.samples else "At the nominal values"
-    source = "from the prior" if job.laboratory.has_prior else "within a factor of 2 of the nominal values"
-    lines = [
-        f"{where}, the chosen set takes the identifiable parameters from {before:.3g} to {after:.3g} of "
-        f"{np.sum(~job.laboratory.unknowns.nuisance)}.",
-        f"At {job.table.checks} fresh draws {source}, on average:",
-        _comparison("identifiable", results.read("fresh_identifiable")),
-        _comparison("gain in nats", results.read("fresh_gain")),
-    ]
-    if job.table.criterion not in ("identifiable", "d-optimal"):
-        lines.append(_comparison(job.table.criterion, results.read("fresh_score")))
-    if failures := results.read("fresh_failures").sum():
-        lines.append(f"  {failures:,} of these runs failed, and count as teaching nothing.")
-    return "\n".join(lines)
-
-
-def _comparison(title: str, values: Floats) -> str:
-    done, random, chosen = values.mean(axis=0)
-    lead = values[:, 2] - values[:, 1]
-    error = f" +- {lead.std(ddof=1) / np.sqrt(len(lead)):.2g}" if len(lead) > 1 else ""
-    return (
-        f"  {title}: {done:.4g} before, {random:.4g} with a random set, {chosen:.4g} with the chosen set "
-        f"(a lead of {lead.mean():.3g}{error})"
-    )

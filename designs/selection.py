@@ -42,7 +42,10 @@ class Pool:
     def total(self, members: Sequence[int]) -> Floats:
         return self.known + fisher_matrix(self.triangles(members)).sum(axis=0)
 
-    def keys_beside(self, members: Sequence[int] = ()) -> Floats:
+    def hints(self, members: Sequence[int] = ()) -> NDArray[np.bool_] | None:
+        return self.criterion.hints(self.total(members))
+
+    def keys_beside(self, members: Sequence[int] = (), hints: NDArray[np.bool_] | None = None) -> Floats:
         """(candidate, 2): the criterion of the members with each candidate added. NaN where it cannot be."""
         total, keys = self.total(members), np.full((len(self.factors), 2), np.nan)
         usable = ~np.isnan(self.factors[:, 0, 0])
@@ -50,19 +53,19 @@ class Pool:
         candidates, step = np.flatnonzero(usable).tolist(), max(1, _TILE_BYTES // total.nbytes)
         for start in range(0, len(candidates), step):
             tile = candidates[start : start + step]
-            keys[tile] = self.criterion.keys(fisher_matrix(self.triangles(tile)) + total)
+            keys[tile] = self.criterion.keys(fisher_matrix(self.triangles(tile)) + total, hints)
         return keys
 
     def greedy(self, count: int) -> list[int]:
         """Add the best candidate, `count` times."""
         members: list[int] = []
         for _ in range(count):
-            members.append(int(ranking(self.keys_beside(members))[0]))
+            members.append(int(ranking(self.keys_beside(members, self.hints(members)))[0]))
         return members
 
     def best_in_place_of(self, members: Sequence[int], place: int) -> int:
         """The candidate that best completes the other members: the present one, unless another is better."""
-        keys = self.keys_beside([*members[:place], *members[place + 1 :]])
+        keys = self.keys_beside([*members[:place], *members[place + 1 :]], self.hints(members))
         best = int(ranking(keys)[0])
         return best if is_better(keys[best], than=keys[members[place]]) else members[place]
 

@@ -5,6 +5,7 @@ They work on the correlation form of F. There the diagonal of the inverse is eac
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numba
 import numpy as np
@@ -14,7 +15,9 @@ from sweep.analysis.fisher import Floats
 from sweep.errors import InputError
 
 EXACT_UP_TO = 16  # sensitive parameters
+THOROUGH, QUICK = 2e7, 5e5  # efforts of local search: for 39 parameters, about 70 ms and 2 ms
 SMALLEST_DELTA = 1e-6
+_SETBACK_EVERY = 20  # rounds, at which local search moves on even to a smaller set
 _RIDGE = 1e-9  # lets a singular matrix be inverted, far beyond any inflation that passes
 _TIE = 1e-5  # relative; solver error must not decide between parameters that are alike in theory
 
@@ -40,27 +43,57 @@ class Thresholds:
         return 1 / (self.delta * (2 - self.delta))
 
 
-def largest_sets(fisher: Floats, thresholds: Thresholds, exact_up_to: int = EXACT_UP_TO) -> NDArray[np.bool_]:
+def largest_sets(
+    fisher: Floats,
+    thresholds: Thresholds,
+    *,
+    effort: float = THOROUGH,
+    hints: NDArray[np.bool_] | None = None,
+    exact_up_to: int = EXACT_UP_TO,
+) -> NDArray[np.bool_]:
     """For each (..., p, p) matrix, which parameters are in its set.
 
-    The set is a largest one where at most `exact_up_to` parameters are sensitive, and otherwise one that no
-    single parameter can join. Among equals, the more sensitive parameters are kept.
+    Where at most `exact_up_to` parameters are sensitive the set is a largest one, and of equals it has the
+    more sensitive. Otherwise it is the better of elimination's and of one grown from the hinted parameters,
+    after effort / p^2 rounds of local search.
     """
-    matrices = np.ascontiguousarray(fisher, dtype=np.float64).reshape(-1, *fisher.shape[-2:])
-    kept = np.zeros(matrices.shape[:2], dtype=np.bool_)
-    _mark_sets(matrices, thresholds.inflation, float(thresholds.zeta), exact_up_to, kept)
-    return kept.reshape(fisher.shape[:-1])
+    size = fisher.shape[-1]
+    matrices = np.ascontiguousarray(fisher, dtype=np.float64).reshape(-1, size, size)
+    kept = np.zeros(fisher.shape[:-1], dtype=np.bool_)
+    kept[...] = False if hints is None else hints
+    shuffles = _shuffles(size, int(effort / size**2) if size > exact_up_to else 0)
+    limit, zeta = thresholds.inflation, float(thresholds.zeta)
+    _mark_sets(matrices, limit, zeta, exact_up_to, shuffles, kept.reshape(-1, size))
+    return kept
+
+
+@lru_cache(maxsize=4)
+def _shuffles(size: int, rounds: int) -> Indices:
+    """The same every time, so that a count is a function of its matrix. The first is no shuffle."""
+    turns = np.tile(np.arange(size), (1 + rounds, 1))
+    turns[1:] = np.random.default_rng(0).permuted(turns[1:], axis=1)
+    return turns
 
 
 @_compiled
 def _mark_sets(
-    matrices: Floats, limit: float, zeta: float, exact_up_to: int, kept: NDArray[np.bool_]
+    matrices: Floats, limit: float, zeta: float, exact_up_to: int, shuffles: Indices, kept: NDArray[np.bool_]
 ) -> None:
+    """`kept` comes in with the hints."""
     for index in range(len(matrices)):
         order = _by_falling_sensitivity(matrices[index], zeta)
-        correlation = _correlation(matrices[index], order)
-        exact = len(order) <= exact_up_to
-        members = _branch_and_bound(correlation, limit) if exact else _by_elimination(correlation, limit)
+        correlation, hinted = _correlation(matrices[index], order), np.empty(len(order), np.bool_)
+        for place in range(len(order)):
+            hinted[place] = kept[index, order[place]]
+        if len(order) <= exact_up_to:
+            members = _branch_and_bound(correlation, limit)
+        else:
+            members = _grown(correlation, limit, _survivors(correlation, limit), shuffles[0])
+            rival = _grown(correlation, limit, hinted, shuffles[0])
+            members = rival if len(rival) > len(members) else members
+            members = _by_local_search(correlation, limit, members, shuffles[1:])
+        for i in range(kept.shape[1]):
+            kept[index, i] = False
         for member in members:
             kept[index, order[member]] = True
 
@@ -91,7 +124,7 @@ def _correlation(fisher: Floats, order: Indices) -> Floats:
     return correlation
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@_compiled
 def _join(
     correlation: Floats, members: Indices, size: int, inverse: Floats, grown: Floats, limit: float
 ) -> bool:
@@ -144,22 +177,44 @@ def _branch_and_bound(correlation: Floats, limit: float) -> Indices:
 
 
 @_compiled
-def _by_elimination(correlation: Floats, limit: float) -> Indices:
-    """Drop the most redundant until all pass, then offer the dropped a place again, most sensitive first."""
+def _grown(correlation: Floats, limit: float, first: NDArray[np.bool_], turns: Indices) -> Indices:
+    """Offer a place to those marked `first` and then to the rest, each in their turn."""
     count = len(correlation)
-    survives = _survivors(correlation, limit)
     members, inverse = np.empty(count, np.int64), np.empty((count, count))
     size = 0
-    for turn in (True, False):
-        for new in range(count):
-            if survives[new] == turn:
+    for is_first in (True, False):
+        for new in turns:
+            if new < count and first[new] == is_first:
                 members[size] = new
                 size += _join(correlation, members, size, inverse, inverse, limit)
     return members[:size]
 
 
 @_compiled
+def _by_local_search(correlation: Floats, limit: float, start: Indices, shuffles: Indices) -> Indices:
+    """In each round, the one to three members that are last in a shuffle lose their claim to a place."""
+    count = len(correlation)
+    best, current, stays = start, start, np.empty(count, np.bool_)
+    for round_ in range(len(shuffles) if len(start) < count else 0):
+        for i in range(count):
+            stays[i] = False
+        for member in current:
+            stays[member] = True
+        leaving = 1 + round_ % 3
+        for i in shuffles[round_, ::-1]:
+            if leaving and i < count and stays[i]:
+                stays[i], leaving = False, leaving - 1
+        members = _grown(correlation, limit, stays, shuffles[round_])
+        if len(members) >= len(current) or round_ % _SETBACK_EVERY == 0:
+            current = members
+        if len(members) > len(best):
+            best = members
+    return best
+
+
+@_compiled
 def _survivors(correlation: Floats, limit: float) -> NDArray[np.bool_]:
+    """Drop the most redundant until all pass."""
     count = len(correlation)
     inverse = _ridge_inverse(correlation)
     survives, pivot = np.ones(count, np.bool_), np.empty(count)

@@ -5,7 +5,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis import tradeoffs
-from sweep.analysis.counting import EXACT_UP_TO, Thresholds, largest_sets
+from sweep.analysis.counting import EXACT_UP_TO, QUICK, THOROUGH, Thresholds, largest_sets
 from sweep.analysis.factors import labels
 from sweep.analysis.fisher import Floats, correlation_with_others, fisher_matrix, marginal_sd, unit_columns
 from sweep.analysis.redundancy import dendrogram, single
@@ -21,7 +21,7 @@ def identifiability(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0
     """
     thresholds, tolerance = Thresholds(delta, zeta), factor.attrs["tolerance"]
     matrix, names = single(factor), labels(factor)
-    found, sensitive, strict, sd = _verdicts(matrix, thresholds, tolerance)
+    found, sensitive, strict, sd = _verdicts(matrix, thresholds, tolerance, THOROUGH)
     tree = dendrogram(factor, delta, zeta)
     kept = max(found, tree["representative"].values, key=np.sum)
     members = np.flatnonzero(kept).tolist()
@@ -60,13 +60,18 @@ def identifiability(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0
 
 
 def _verdicts(
-    factors: Floats, thresholds: Thresholds, tolerance: float
+    factors: Floats, thresholds: Thresholds, tolerance: float, effort: float
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_], Floats]:
     """Which parameters are in the set, are sensitive and pass strictly, and their marginal sd."""
     factors = factors * unit_columns(factors, tolerance).any(axis=-2, keepdims=True)
     sensitive = np.sum(factors**2, axis=-2) > thresholds.zeta
     strict = sensitive & (correlation_with_others(factors, tolerance) < 1 - thresholds.delta)
-    return largest_sets(fisher_matrix(factors), thresholds), sensitive, strict, marginal_sd(factors)
+    return (
+        largest_sets(fisher_matrix(factors), thresholds, effort=effort),
+        sensitive,
+        strict,
+        marginal_sd(factors),
+    )
 
 
 def identifiability_over_prior(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0) -> xr.Dataset:
@@ -79,7 +84,9 @@ def identifiability_over_prior(factor: xr.DataArray, delta: float = 0.05, zeta: 
 
     def verdicts(factors: Floats) -> tuple[NDArray, ...]:
         failed = np.asarray(~np.isfinite(factors).all(axis=(-2, -1)))
-        return failed, *_verdicts(np.where(failed[..., None, None], 0.0, factors), thresholds, tolerance)
+        return failed, *_verdicts(
+            np.where(failed[..., None, None], 0.0, factors), thresholds, tolerance, QUICK
+        )
 
     found = xr.apply_ufunc(
         verdicts,

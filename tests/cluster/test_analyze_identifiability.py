@@ -23,7 +23,7 @@ def sweep(tmp_path, monkeypatch, capsys):
 
 
 def test_from_a_model_to_its_identifiability(sweep):
-    Path("m.ant").write_text("x' = a*b - g*x; x = 0; a = 1; b = 2; g = 0.05")
+    Path("m.ant").write_text("x' = a*b; y' = -g*y; x = 0; y = 1; a = 1; b = 2; g = 0.05")
     assert [sweep(command)[0] for command in ("init m.ant", "run m.toml")] == [0, 0]
     _, answer, notes = sweep("analyze identifiability m.zarr --json --plot shares.png")
     assert (answer["count"], answer["assumed_fixed"], answer["points"]) == (2, ["b"], 1000)

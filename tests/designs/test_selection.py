@@ -5,6 +5,7 @@ import pytest
 
 from designs.criteria import Criterion, ranking
 from designs.selection import Pool, packed
+from designs.widening import widened
 from sweep.analysis.fisher import fisher_matrix, marginalised, triangle
 
 
@@ -22,7 +23,7 @@ def test_greedy_choice_takes_what_complements_and_not_the_best_singles():
     assert keys == pytest.approx(np.array([[1, 2.996981], [2, 5.305774], [3, 6.110493]]), abs=6e-7)
     singles = ranking(pool.keys_beside())[:3].tolist()
     assert singles == [3, 1, 0]
-    assert pool.criterion.counts(pool.total(singles)) == 2
+    assert pool.criterion.sets(pool.total(singles)).sum() == 2
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,25 @@ def test_the_chosen_set_is_near_the_best_by_enumeration(name):
     pool = pool_of(3 * np.random.default_rng(3).normal(size=(12, 2, 5)), Criterion(name))
     scores = sorted(pool.criterion.keys(pool.total(subset))[0] for subset in combinations(range(12), 3))
     assert pool.criterion.keys(pool.total(pool.swapped(pool.greedy(3))))[0] >= scores[-5]
+
+
+def test_widening_finds_the_pair_of_swaps_that_the_count_needs():
+    """Only both weak candidates together tell the two parameters apart."""
+    rows = [
+        [[30, 0, 0], [0, 0, 0]],
+        [[0, 0, 0], [29, 0, 0]],
+        [[0, 3, -3], [0, 0, 0]],
+        [[0, 0, 0], [0, 3, -3]],
+    ]
+    known = np.array([[[100.0, 0, 0], [0, 500, 500], [0, 500, 500]]])
+    pool = Pool(pool_of(rows, Criterion()).factors, known, Criterion())
+    assert [pool.criterion.sets(pool.total(members)).sum() for members in ([0, 1], [0, 2], [2, 3])] == [
+        2,
+        2,
+        3,
+    ]
+    assert sorted(widened(pool, [0, 1], least_gain=0)) == [2, 3]
+    assert widened(pool, [0, 1], least_gain=100) == [0, 1]
 
 
 def test_a_failed_candidate_is_never_chosen():

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from scipy.linalg import expm
 
-from sweep.analysis.counting import Thresholds, largest_sets
+from sweep.analysis.counting import QUICK, Thresholds, largest_sets
 from sweep.analysis.factors import (
     factor_from_matrix,
     factor_from_samples,
@@ -231,12 +231,20 @@ def test_branch_and_bound_agrees_with_enumeration():
 def test_elimination_gives_a_passing_set_that_none_can_join_and_is_near_the_largest():
     random = np.random.default_rng(2)
     matrices = np.array([sloppy(random, 12) for _ in range(150)])
-    found = largest_sets(matrices, Thresholds(), exact_up_to=0)
+    found = largest_sets(matrices, Thresholds(), effort=0, exact_up_to=0)
     for fisher, kept in zip(matrices, found, strict=True):
         members = np.flatnonzero(kept).tolist()
         assert passes(fisher, members)
         assert not any(passes(fisher, [*members, other]) for other in np.flatnonzero(~kept))
     assert 0 <= largest_sets(matrices, Thresholds()).sum(axis=1).mean() - found.sum(axis=1).mean() < 0.6
+
+
+def test_local_search_reaches_the_exact_count():
+    random = np.random.default_rng(3)
+    matrices = np.array([sloppy(random, 16) for _ in range(30)])
+    searched = largest_sets(matrices, Thresholds(), effort=QUICK, exact_up_to=0)
+    assert all(passes(fisher, np.flatnonzero(kept)) for fisher, kept in zip(matrices, searched, strict=True))
+    assert searched.sum(axis=1).tolist() == largest_sets(matrices, Thresholds()).sum(axis=1).tolist()
 
 
 def test_the_published_nfkb_matrix(shared):

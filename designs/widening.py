@@ -1,0 +1,93 @@
+"""Raising the count by swaps of which no single one raises it.
+
+The count is flat, so swaps that follow it soon stop. Here a parameter is added to the identifiable set by
+decree, and experiments and parameters are exchanged in turn to lower how far that set is from passing.
+Weak experiments can raise a count too, by diluting a correlation, so the gain may fall only to a floor.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from designs.criteria import Criterion
+from designs.selection import Pool
+from sweep.analysis.fisher import Floats, fisher_matrix
+
+_MOST_GAINS = 8
+_NEWCOMERS = 3  # the parameters nearest to passing, which are tried in turn
+_PASSES = 4
+_MARGIN = 1.02  # clear of the thresholds, so that solver error cannot undo the verdict
+_TILE = 256
+_TYPICAL_OF = 31  # sets
+
+
+def widened(pool: Pool, members: Sequence[int], least_gain: float) -> list[int]:
+    """As many members, which identify at least as many parameters. The pool has one draw."""
+    criterion, members = pool.criterion, list(members)
+    for _ in range(_MOST_GAINS):
+        (total,), (kept,) = pool.total(members), criterion.sets(pool.total(members))
+        free = [*range(criterion.nuisances), *(criterion.nuisances + np.flatnonzero(kept))]
+        wider = [[*free, newcomer] for newcomer in range(len(total)) if newcomer not in free]
+        nearest = sorted(wider, key=lambda names: _shortfall(total[np.ix_(names, names)], criterion))
+        attempts = (_aimed_at(names, pool, members, least_gain) for names in nearest[:_NEWCOMERS])
+        better = (each for each in attempts if criterion.sets(pool.total(each)).sum() > kept.sum())
+        if (found := next(better, None)) is None:
+            break
+        members = found
+    return members
+
+
+def gain_floor(pool: Pool, members: Sequence[int], plain: Sequence[int]) -> float:
+    """Halfway from the gain of a typical set of plain candidates to that of the members."""
+    usable = [place for place in plain if not np.isnan(pool.factors[place, 0, 0])] or list(members)
+    sets = np.resize(usable, (_TYPICAL_OF, len(members))).tolist()
+    typical = np.median([pool.criterion.gain(pool.total(each)) for each in sets])
+    return float(typical + pool.criterion.gain(pool.total(members))) / 2
+
+
+def _shortfall(fisher: Floats, criterion: Criterion) -> Floats:
+    """How far all of a matrix's parameters are from passing, summed on a logarithmic scale; 0 if they do."""
+    fisher, thresholds = criterion.marginal(fisher), criterion.thresholds
+    diagonal = np.maximum(np.diagonal(fisher, 0, -2, -1), 1e-12)
+    ridged = fisher + 1e-9 * diagonal[..., None] * np.eye(fisher.shape[-1])
+    inflation = np.diagonal(np.linalg.inv(ridged), 0, -2, -1) * diagonal
+    ratios = np.stack([inflation / thresholds.inflation, thresholds.zeta / diagonal])
+    return np.log(np.maximum(_MARGIN * ratios, 1)).sum(axis=(0, -1))
+
+
+def _aimed_at(free: list[int], pool: Pool, members: list[int], least_gain: float) -> list[int]:
+    """The members, after swaps that bring these parameters (or a like number) nearest to passing."""
+    criterion, members, count = pool.criterion, list(members), len(pool.factors)
+    for _ in range(_PASSES):
+        tiles = (range(start, min(start + _TILE, count)) for start in range(0, count, _TILE))
+        parts = np.concatenate([fisher_matrix(pool.triangles(tile)[:, 0][..., free]) for tile in tiles])
+        failed = np.isnan(parts[:, 0, 0])
+        parts[failed] = 0
+        for place in range(len(members)):
+            others = [*members[:place], *members[place + 1 :]]
+            rest = pool.total(others)
+            shortfall = _shortfall(rest[0][np.ix_(free, free)] + parts, criterion)
+            shortfall[failed], shortfall[others] = np.inf, np.inf
+            nearer = [
+                i for i in np.argsort(shortfall)[:_TILE].tolist() if shortfall[i] < shortfall[members[place]]
+            ]
+            gains = criterion.gain(rest + fisher_matrix(pool.triangles(nearer))).tolist()
+            allowed = [
+                (shortfall[i], -gain, i) for i, gain in zip(nearer, gains, strict=True) if gain >= least_gain
+            ]
+            members[place] = min(allowed)[-1] if allowed else members[place]
+            if shortfall[members[place]] == 0:
+                return members
+        free = _best_exchange(free, pool.total(members)[0], criterion)
+    return members
+
+
+def _best_exchange(free: list[int], total: Floats, criterion: Criterion) -> list[int]:
+    outside = [other for other in range(len(total)) if other not in free]
+    best, least = free, _shortfall(total[np.ix_(free, free)], criterion)
+    for place in range(criterion.nuisances, len(free) if outside else 0):
+        options = np.array([[*free[:place], other, *free[place + 1 :]] for other in outside])
+        shortfall = _shortfall(total[options[:, :, None], options[:, None, :]], criterion)
+        if shortfall.min() < least:
+            best, least = options[shortfall.argmin()].tolist(), shortfall.min()
+    return best
