@@ -35,18 +35,22 @@ class Kernel:
 
     def _build(self) -> bytes:
         from sweep.engine.codegen.code import Code
+        from sweep.engine.kernel.deterministic import Deterministic
+        from sweep.engine.kernel.lane import Lane
         from sweep.engine.kernel.linear import PivotedFactors, SparseFactors
         from sweep.engine.kernel.loop import Loop
 
         system = self._system
         if self._is_second_try:
             code = Code(width=1, unrolled=False)
-            loop = Loop(code, system, PivotedFactors, SECOND_TRY_QUEUE_CAPACITY)
+            factorise, capacity = PivotedFactors, SECOND_TRY_QUEUE_CAPACITY
         else:
             operations = sum(bool(node.args) for node in walk(system.rates.values()))
             width = 16 if len(system.rates) <= MOST_STATES_FOR_WIDE_LANES else 8
             code = Code(width, unrolled=operations <= MOST_UNROLLED_OPERATIONS)
-            loop = Loop(code, system, SparseFactors, QUEUE_CAPACITY)
+            factorise, capacity = SparseFactors, QUEUE_CAPACITY
+        lane = Lane(code, system)
+        loop = Loop(lane, Deterministic(lane, factorise), factorise, capacity)
         loop.write()
         binary = self._target.build(code)
         return HEADER.pack(code.width, code.memory.size, loop.carried_size) + binary
@@ -55,7 +59,10 @@ class Kernel:
 def _tuning():
     import os
 
-    return sorted((k, v) for k, v in os.environ.items() if k.isupper() and len(v) < 8)
+    return [
+        (k, os.environ.get(k))
+        for k in "SAFETY GROWTH SHRINK PEAK LARGEST ONSET LOOSEN HALVE CURVE UNROLL WIDE A B C D".split()
+    ]
 
 
 class Compiled:

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from sweep.expressions.functions import cos, equal, log, sin, total
+from sweep.expressions.functions import cos, equal, log, maximum, minimum, sin, total
 from sweep.expressions.graph import ONE, ZERO, Expr, select
 from sweep.expressions.operations import LOGICAL
 from sweep.expressions.traversal import walk
 
 _FLAT = LOGICAL | {"floor", "factorial"}
 
+# In a steep sigmoid 1 / (1 + exp(x)) the exponential overflows harmlessly, but its slope would make 0 * inf.
+_STEEPEST = 1e200
+
 
 def _power(node: Expr, base: Expr, exponent: Expr) -> tuple[Expr, Expr]:
     # At base 0 the slope is infinite for exponents under 1, and no step could start from there.
-    at_zero = equal(base, 0)
+    at_zero, node = equal(base, 0), maximum(-_STEEPEST, minimum(_STEEPEST, node))
     return (
         select(at_zero, equal(exponent, 1), exponent * node / base),
         select(at_zero, 0, node * log(abs(base))),
@@ -29,7 +32,7 @@ _PARTIALS: dict[str, Callable[..., tuple[Expr | float, ...]]] = {
     "fma": lambda node, a, b, c: (b, a, 1),
     "pow": _power,
     "sqrt": lambda node, a: (select(equal(a, 0), 0, 0.5 / node),),
-    "exp": lambda node, a: (node,),
+    "exp": lambda node, a: (minimum(_STEEPEST, node),),
     "expm1": lambda node, a: (node + 1,),
     "log": lambda node, a: (1 / a,),
     "log1p": lambda node, a: (1 / (1 + a),),

@@ -29,8 +29,9 @@ def _machine() -> llvm.TargetMachine:
 
 def build(code: Code) -> bytes:
     """Object code. No optimiser runs first: the graph has already folded and shared what it can."""
-    # Without the first attribute LLVM halves the vectors on Intel's processors.
-    module = code.module('"min-legal-vector-width"="512" nounwind noinline') + (
+    # Without the first attribute LLVM halves the vectors on Intel's processors. Without the second it
+    # cannot align the stack, and every spilled register straddles two cache lines.
+    module = code.module('"min-legal-vector-width"="512" "frame-pointer"="all" nounwind noinline') + (
         "\ndefine void @kernel(ptr %memory, ptr %buffers) nounwind {"
         f"\ncall void @body(ptr %memory, ptr %memory, ptr %buffers, i{code.width} -1)\nret void\n}}"
     )

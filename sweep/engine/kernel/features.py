@@ -6,6 +6,7 @@ from math import inf, nan
 import numpy as np
 
 from sweep.engine.kernel.control import Control
+from sweep.engine.kernel.lane import Lane
 from sweep.engine.kernel.rosenbrock import Rosenbrock
 from sweep.engine.kernel.sampling import at_even_fractions, is_linear, roughness
 from sweep.expressions import ONE, TIME, Expr, Operand, select
@@ -29,8 +30,8 @@ def _derivative(coefficients: Sequence[Expr]) -> list[Expr]:
 class Tracker:
     """Follows one observable, doing only what the wanted statistics need."""
 
-    def __init__(self, stepper: Rosenbrock, formula: Expr, stats: Collection[str]) -> None:
-        self.stepper, self.code, self.formula, self.stats = stepper, stepper.code, formula, set(stats)
+    def __init__(self, lane: Lane, formula: Expr, stats: Collection[str]) -> None:
+        self.lane, self.code, self.formula, self.stats = lane, lane.code, formula, set(stats)
         memory = self.code.memory
         self.last, self.highest, self.highest_at, self.lowest, self.area, self.was_nan = memory.array(6)
         self.is_rising, self.extreme, self.extreme_at, self.peaks, self.first_at, self.last_at = memory.array(
@@ -61,16 +62,15 @@ class Tracker:
         self.code.set(self.last, self.formula)
         self._visit(TIME, self.last)
 
-    def judge(self, control: Control) -> None:
-        stepper = self.stepper
+    def judge(self, stepper: Rosenbrock, control: Control) -> None:
         if not is_linear(self.formula, [TIME, *stepper.states]):
             values = at_even_fractions(stepper, self.formula, len(NODES))
             tolerance = 10 * stepper.lane.settings.rtol * maximum(self._size, *map(abs, values))
             control.include(roughness(stepper, self.formula, values, tolerance))
 
-    def see_step(self, reach: Expr) -> None:
-        code, span = self.code, reach * self.stepper.h
-        inside = [self.stepper.within([self.formula], reach * x)[0] for x in NODES[1:]]
+    def see_step(self, stepper: Rosenbrock, reach: Expr) -> None:
+        code, span = self.code, reach * stepper.h
+        inside = [stepper.within([self.formula], reach * x)[0] for x in NODES[1:]]
         values = code.keep_all([self.formula, *inside])
         if not self.stats.isdisjoint({"area", "mean"}):
             code.set(self.area, fma(span, dot(BOOLE, values), self.area))
@@ -110,7 +110,7 @@ class Tracker:
         code.assign([self.highest, self.lowest], [maximum(value, self.highest), minimum(value, self.lowest)])
         if not self._counts_peaks:
             return
-        prominence = maximum(10 * self.stepper.lane.settings.rtol, LEAST_PROMINENCE) * self._size
+        prominence = maximum(10 * self.lane.settings.rtol, LEAST_PROMINENCE) * self._size
         retreat = select(self.is_rising, ONE, -ONE) * (self.extreme - value)
         has_turned = code.keep(retreat > prominence)
         with code.when(has_turned & self.is_rising):

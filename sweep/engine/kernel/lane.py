@@ -4,7 +4,7 @@ A differentiated variable has a tangent for each unknown. Time has them too: whi
 discontinuity whose time depends on the unknowns, tangents are total derivatives along that moving time.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from sweep.engine.codegen.buffers import Buffer
 from sweep.engine.codegen.code import Code
@@ -13,7 +13,7 @@ from sweep.engine.kernel.interface import SAME_INSTANT, Buffers, Plan, PortPlan,
 from sweep.engine.outcome import Status
 from sweep.engine.system.flatten import CLOCK, System
 from sweep.engine.system.signs import LOWEST
-from sweep.expressions import TIME, ZERO, Expr, Operand, select, symbol, tangents, walk
+from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, select, symbol, tangents, walk
 from sweep.expressions.functions import equal, fma, maximum
 from sweep.expressions.graph import as_expr
 
@@ -42,7 +42,9 @@ class Lane:
         self.plan_array = self.memory.named([field for record in records for field in record])
         self.arguments = self.memory.named(system.arguments)
         self.run, self.row, self.steps = self.memory.array(3)
+        self.next_stop, self.is_stopped, self.is_at_rest = self.memory.array(3)
         self.carried: list[Array] = []
+        self.memory.named([switch.variable for switch in system.switches])
 
         self.column = self.memory.index()
         self.column_count = len(system.unknowns)
@@ -56,18 +58,28 @@ class Lane:
         self.states = self.carry(self.differentiate(self.memory.named(list(system.rates))))
         others = [variable for variable in system.initial if variable not in system.rates]
         self.carry(self.differentiate(self.memory.named([TIME, *others])))
-        self._guarded = frozenset(system.non_negative)
+        self.is_non_negative = self.flags(system.non_negative)
 
     @property
     def is_running(self) -> Expr:
         return equal(self.status, Status.NOT_COMPUTED)
 
-    def end(self, status: Status | Expr, where: Expr) -> None:
+    def end(self, status: Status | Expr, where: Expr = ONE) -> None:
         self.code.set(self.status, select(where & self.is_running, status, self.status))
 
-    def bounded(self, state: Expr, value: Expr) -> Expr:
+    def flags(self, chosen: Container[Expr]) -> Callable[[int | Index], Expr]:
+        """Whether the state at a position is among the chosen, also for a position in a loop."""
+        flags = [state in chosen for state in self.states]
+        if all(flags) or not any(flags):
+            return lambda _: as_expr(any(flags))
+        table = self.memory.array(len(flags))
+        if not self.code.unrolled:
+            self.code.assign(table, flags)
+        return lambda position: table[position] if isinstance(position, Index) else as_expr(flags[position])
+
+    def bounded(self, position: int | Index, value: Expr) -> Expr:
         """A state's value, without an excursion below 0 that the equations rule out."""
-        return maximum(LOWEST, value) if state in self._guarded else value
+        return select(self.is_non_negative(position), maximum(LOWEST, value), value)
 
     def carry(self, variables: Array) -> Array:
         """Mark variables that last from an equilibration into the experiments."""

@@ -1,6 +1,7 @@
 """One Rosenbrock step. It needs no Newton iteration, so every lane does the same work."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 
 from sweep.engine.codegen.code import Code
 from sweep.engine.codegen.memory import Array, Index
@@ -9,7 +10,7 @@ from sweep.engine.kernel.lane import Lane
 from sweep.engine.kernel.linear import Factors
 from sweep.engine.kernel.tableau import DENSE, GAMMA, NODES, A, C, D
 from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, gradients, substitute
-from sweep.expressions.functions import dot, fma
+from sweep.expressions.functions import dot, fma, maximum
 
 STAGES = len(NODES)
 
@@ -34,19 +35,19 @@ class Stages:
                 )
                 code.assign([self.point[i], self.history[i]], [point, dot(C[stage], earlier)])
             solve_stage(stage)
+
+    def finish(self, wanted: Sequence[int]) -> None:
+        """The step's end, and the dense output of the states that something will ask for."""
+        code, size = self.code, len(self.start)
+        rows = range(len(DENSE)) if len(wanted) == size else [len(DENSE) - 1]  # error control reads the last
         for i in code.each(size):
             code.set(self.end[i], self.point[i] + self.error[i])
-            code.set(self.curve[-1][i], self._combined(DENSE[-1], i))
+            self._fit_curve(rows, i)
+        for i in wanted if len(wanted) < size else ():
+            self._fit_curve(range(len(DENSE) - 1), i)
 
-    def finish_curve(self, positions: Sequence[int]) -> None:
-        """Compute the rest of the dense output, for the states that something will ask for."""
-        wanted: Iterable[int | Index] = positions
-        if len(positions) == len(self.start):
-            wanted = self.code.each(len(positions))
-        for i in wanted:
-            self.code.assign(
-                (row[i] for row in self.curve[:-1]), (self._combined(row, i) for row in DENSE[:-1])
-            )
+    def size(self, i: int | Index) -> Expr:
+        return maximum(abs(self.start[i]), abs(self.end[i]))
 
     def at(self, x: Operand) -> list[Expr]:
         """The values at a fraction of the step."""
@@ -55,8 +56,9 @@ class Stages:
             for start, end, p0, p1, p2 in zip(self.start, self.end, *self.curve, strict=True)
         ]
 
-    def _combined(self, weights: Sequence[float], i: int | Index) -> Expr:
-        return dot(weights, (k[i] for k in self.k))
+    def _fit_curve(self, rows: Iterable[int], i: int | Index) -> None:
+        for row in rows:
+            self.code.set(self.curve[row][i], dot(DENSE[row], (k[i] for k in self.k)))
 
 
 class Rosenbrock:
@@ -113,14 +115,14 @@ class Rosenbrock:
 
     def within(self, formulas: Sequence[Expr], x: Operand, time: Expr | None = None) -> list[Expr]:
         """Formulas at a fraction of the step just attempted."""
-        values = map(self.lane.bounded, self.states, self.stages.at(x))
+        values = map(self.lane.bounded, count(), self.stages.at(x))
         return self._at(formulas, values, fma(x, self.h, TIME) if time is None else time)
 
     def at_stage(self, formulas: Sequence[Expr]) -> list[Expr]:
         return self._at(formulas, self.stages.point, self._stage_time)
 
     def at_end(self, formulas: Sequence[Expr]) -> list[Expr]:
-        return self._at(formulas, map(self.lane.bounded, self.states, self.stages.end), TIME + self.h)
+        return self._at(formulas, map(self.lane.bounded, count(), self.stages.end), TIME + self.h)
 
     def _at(self, formulas: Sequence[Expr], values: Iterable[Expr], time: Expr) -> list[Expr]:
         return substitute(formulas, {TIME: time, **dict(zip(self.states, values, strict=True))})

@@ -39,7 +39,7 @@ class Sensitivities:
         for _ in self.lane.columns():
             kept, size = code.keep_all(slopes), len(stepper.drift)
             stepper.run(self.stages, self._stage_body(kept[:size], kept[size:]))
-            self.stages.finish_curve(wanted)
+            self.stages.finish(wanted)
             judge(self.stages)
 
     def within(self, formulas: Sequence[Expr], x: Expr, time: Expr) -> list[Expr]:

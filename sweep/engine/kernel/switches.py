@@ -17,7 +17,6 @@ class Switches:
         self.lane, self.code = lane, lane.code
         self.all = lane.system.switches
         self.timed = [switch for switch in self.all if switch.slope is not None]
-        lane.memory.named([switch.variable for switch in self.all])
         self.update = lane.code.routine(self._update) if self.all else lambda: None
         self._passed = lane.memory.variable()
         self._has_crossed = lane.memory.array(len(self.all))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sweep.engine.system.growth import self_amplifying_states
 from sweep.engine.system.ports import Port, variable_of
 from sweep.engine.system.shape import Shape
 from sweep.engine.system.signs import guard_roots, non_negative_states
@@ -39,6 +40,7 @@ class System:
     algebraic: tuple[Expr, ...]
     non_negative: tuple[Expr, ...]  # states that stay so while no premise is negative
     premises: tuple[Expr, ...]
+    self_amplifying: tuple[Expr, ...]
     switches: tuple[Switch, ...]
     events: tuple[Event, ...]  # they assign to the names of stored variables
     ports: tuple[Port, ...]
@@ -96,6 +98,7 @@ class _Flattener:
             algebraic=algebraic,
             non_negative=tuple(state for state in states if state in non_negative),
             premises=tuple(positive),
+            self_amplifying=self_amplifying_states(rates, assumed),
             switches=tuple(self.finder.switches.values()),
             events=tuple(map(self._event, self.model.events, triggers)),
             ports=tuple(map(self._resolved_port, self.ports.values())),

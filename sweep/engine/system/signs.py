@@ -4,6 +4,7 @@ A step that takes such a state below 0 is wrong, however small its error estimat
 pole, as x / (x + k) has. Other states may truly go negative, and must be let.
 """
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Flag
 
@@ -60,10 +61,14 @@ def _sign(node: Expr, operands: list[Sign]) -> Sign:
     return Sign.PLUS if node.op in LOGICAL or node.op in ("exp", "factorial") else Sign.ANY
 
 
-def _signs(formulas: Iterable[Expr], known: Mapping[Expr, Sign]) -> dict[Expr, Sign]:
-    signs = dict(known)
+def signs_of(
+    formulas: Iterable[Expr], known: dict[Expr, Sign], vanishing: Expr | None = None
+) -> ChainMap[Expr, Sign]:
+    """The sign of every part of the formulas, with one state at 0 if it is given."""
+    signs = ChainMap({} if vanishing is None else {vanishing: Sign.ZERO}, known)
     for node in walk(formulas, known=known):
-        signs[node] = _sign(node, [signs[arg] for arg in node.args])
+        if node is not vanishing:
+            signs[node] = _sign(node, [signs[arg] for arg in node.args])
     return signs
 
 
@@ -73,7 +78,7 @@ def non_negative_states(rates: Mapping[Expr, Expr], assumed: Collection[Expr]) -
     while falling := [
         state
         for state, rate in rates.items()
-        if state in known and Sign.MINUS in _signs([rate], known | {state: Sign.ZERO})[rate]
+        if state in known and Sign.MINUS in signs_of([rate], known, vanishing=state)[rate]
     ]:
         known = {node: sign for node, sign in known.items() if node not in falling}
     return known.keys() & rates.keys()
@@ -81,7 +86,7 @@ def non_negative_states(rates: Mapping[Expr, Expr], assumed: Collection[Expr]) -
 
 def guard_roots(formulas: Sequence[Expr], states: Collection[Expr], positive: Collection[Expr]) -> list[Expr]:
     """Keep a stage's small excursion below 0 from making NaN of a power whose base cannot be negative."""
-    signs, moving = _signs(formulas, dict.fromkeys(positive, Sign.PLUS)), dependents(formulas, states)
+    signs, moving = signs_of(formulas, dict.fromkeys(positive, Sign.PLUS)), dependents(formulas, states)
 
     def guarded(node: Expr, args: list[Expr]) -> Expr:
         if node.op in ("sqrt", "pow") and node.args[0] in moving and signs[node.args[0]] is Sign.PLUS:

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import solve_ivp
+
+from sweep.engine import Status
+
+ROBERTSON = "A -> B; k*A; 2 B -> B + C; 3e7*B^2; B + C -> A + C; 1e4*B*C; A = 1; B = 0; C = 0; k = 0.04"
+P53 = """
+x' = 90 - 0.002*x - a*y*x/(x + k); y0' = 1.1*x - 0.8*y0; y' = 0.8*y0 - 0.8*y
+x = 0; y0 = 0; y = 0; a = 1.7; k = 0.01
+"""
+
+
+def reference(rates, start, times):
+    return solve_ivp(rates, (0, times[-1]), start, "LSODA", times, rtol=1e-12, atol=1e-20).y.T
+
+
+@pytest.mark.parametrize("rtol", [1e-4, 1e-6, 1e-8, 1e-10])
+def test_the_error_follows_the_tolerance(run, rtol):
+    t = np.linspace(0, 10, 41)
+    outcome = run("x' = k*x*(1 - x)*(1 + cos(time)); x = 0.01; k = 1", "x", t, solver={"rtol": rtol})
+    assert_allclose(outcome.trajectories[0, :, 0], 1 / (1 + 99 * np.exp(-t - np.sin(t))), rtol=10 * rtol)
+
+
+def test_a_stiff_system_over_fifteen_decades(run):
+    def rates(_, y):
+        a, b, c = 0.04 * y[0], 3e7 * y[1] ** 2, 1e4 * y[1] * y[2]
+        return [c - a, a - b - c, b]
+
+    t = np.logspace(-5, 10, 16)
+    assert_allclose(
+        run(ROBERTSON, ["A", "B", "C"], t).trajectories[0],
+        reference(rates, [1, 0, 0], t),
+        rtol=1e-4,
+        atol=1e-14,
+    )
+
+
+def test_a_fast_readout_of_a_slow_state_is_right_between_steps(run):
+    t = np.linspace(0, 30, 301)
+    outcome = run("x' = 1; y' = 1e9*(2 + sin(x) - y); x = 0; y = 2", "y", t)
+    assert_allclose(outcome.trajectories[0, :, 0], 2 + np.sin(t), rtol=1e-4, atol=1e-14)
+
+
+@pytest.mark.parametrize("unit", [1e-18, 1e12])
+def test_a_change_of_units_changes_no_result(run, unit):
+    text, t = "A -> B; k*A; B -> C; k*B^2/u; A = u; B = 0; C = 0; k = 1; u = 1", [0.1, 1, 10]
+    plain, scaled = run(text, ["A", "B", "C"], t, {"u": [1, unit]}).trajectories
+    assert_allclose(scaled / unit, plain, rtol=1e-9)
+
+
+def test_a_tiny_species_beside_a_huge_one_keeps_its_accuracy(run):
+    t = np.linspace(0, 20, 21)
+    outcome = run("big' = -1e-9*big; x' = 1e-18*(1 + sin(3*time)); big = 1e9; x = 0", "x", t)
+    assert_allclose(outcome.trajectories[0, :, 0], 1e-18 * (t + (1 - np.cos(3 * t)) / 3), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [
+        ("n' = -1e-9*n; x' = 1e-24*n + x; n = 1e6; x = 0", lambda t: 1e-18 * np.expm1(t)),
+        ("x' = x*(time - 30)/10; x = 1", lambda t: np.exp(t * (t - 60) / 20)),
+    ],
+    ids=["from a tiny seed", "after a deep trough"],
+)
+def test_growth_is_timed_right(run, text, exact):
+    assert run(text, "x", [60]).trajectories[0, 0, 0] == pytest.approx(exact(60), rel=1e-3)
+
+
+def test_no_step_jumps_a_pole(run):
+    t, k = np.linspace(0, 27, 26), np.geomspace(1e-4, 1e-2, 8)
+    for actual, constant in zip(
+        run(P53, "x", t, {"k": k}, solver={"rtol": 1e-4}).trajectories, k, strict=True
+    ):
+
+        def rates(_, s, k=constant):
+            return [
+                90 - 0.002 * s[0] - 1.7 * s[2] * s[0] / (s[0] + k),
+                1.1 * s[0] - 0.8 * s[1],
+                0.8 * (s[1] - s[2]),
+            ]
+
+        assert_allclose(actual[:, 0], reference(rates, [0, 0, 0], t)[:, 0], atol=0.2)
+
+
+def test_a_state_that_truly_goes_negative_is_let(run):
+    outcome = run("x' = -k*x - c; x = 1; k = 1; c = 0", "x", [5], {"c": [0, 1]})
+    assert_allclose(outcome.trajectories[:, 0, 0], [np.exp(-5), 2 * np.exp(-5) - 1], rtol=1e-5)
+    outcome = run("x' = c - x; x = 1; c = 1", "x", [5], {"c": [0, -1]})
+    assert_allclose(outcome.trajectories[:, 0, 0], [np.exp(-5), 2 * np.exp(-5) - 1], rtol=1e-5)
+
+
+def test_a_fast_decay_may_feed_a_fractional_power(run):
+    outcome = run("x' = -1000*x; y' = x^2.5; x = 1; y = 0", "y", [100])
+    assert outcome.trajectories[0, 0, 0] == pytest.approx(1 / 2500, rel=1e-5)
+
+
+def test_a_power_under_one_may_start_from_zero(run):
+    h = np.array([0.2, 0.5, 0.9, 2.5])
+    outcome = run("x' = 1; y' = x^h + time^h; x = 0; y = 0; h = 1", "y", [2], {"h": h})
+    assert_allclose(outcome.trajectories[:, 0, 0], 2 * 2 ** (h + 1) / (h + 1), rtol=1e-5)
+
+
+def test_initial_assignments_follow_swept_values(run):
+    outcome = run("A' = 0*A; A = 2*q; q = p; p = 7", "A", [0], {"p": [1, 2, 3]}, unknowns=["p"])
+    assert_array_equal(outcome.trajectories.ravel(), [2, 4, 6])
+    assert_array_equal(outcome.sensitivities.ravel(), [2, 4, 6])
+
+
+def test_set_comes_before_scale_and_both_before_initial_assignments(run):
+    outcome = run(
+        "A' = -A; A = p*q; p = 1; q = 1", "A", [0], {"q": [2, 3]}, set={"p": 5}, scale={"p": 2, "q": 10}
+    )
+    assert_array_equal(outcome.trajectories.ravel(), [200, 300])
+
+
+def test_a_failure_costs_its_neighbours_nothing(run):
+    outcome = run("x' = k*x^2; x = 1; k = 1", "x", [1], {"k": [0.5, 2, 0.5, 3, np.nan, 0.5]})
+    failed, ok = Status.STEP_TOO_SMALL, Status.OK
+    assert_array_equal(outcome.status, [ok, failed, ok, failed, Status.NOT_FINITE, ok])
+    assert_allclose(outcome.trajectories.ravel(), [2, np.nan, 2, np.nan, np.nan, 2], rtol=1e-5)
+    assert len(set(outcome.trajectories[outcome.status == ok].ravel())) == 1
+
+
+@pytest.mark.parametrize("text", ["x' = -x^2; x = -1", "x' = 1 + x^2; x = -1", "x' = -1/x; x = 1"])
+def test_no_solution_continues_past_a_singularity(run, text):
+    assert run(text, "x", [3]).status[0] != Status.OK
+
+
+def test_the_step_budget_ends_a_slow_run(run):
+    outcome = run("x' = cos(w*time); x = 0; w = 1", "x", [10], {"w": [1, 1e4]}, solver={"max_steps": 500})
+    assert_array_equal(outcome.status, [Status.OK, Status.TOO_MANY_STEPS])
+
+
+def test_bits_do_not_depend_on_the_other_rows(run):
+    text = P53 + "at x > 100: y = y/2"
+    a = np.random.default_rng(0).uniform(0.5, 4, 50)
+    together = run(text, "x", [3, 9, 27], {"a": a}, stats=["max", "period"], unknowns=["k"])
+    for rows in ([7], slice(None, None, -1), slice(3, 14)):
+        apart = run(text, "x", [3, 9, 27], {"a": a[rows]}, stats=["max", "period"], unknowns=["k"])
+        for part in ("trajectories", "features", "sensitivities"):
+            assert_array_equal(getattr(apart, part), getattr(together, part)[rows])
+
+
+def test_a_nonlinear_algebraic_rule(run):
+    t = np.linspace(0, 3, 7)
+    outcome = run("x' = -k*x; 0 = z^3 + z - x; x = 10; k = 1; var z = 1", "z", t, unknowns=["k"])
+    z, x = outcome.trajectories[0, :, 0], 10 * np.exp(-t)
+    assert_allclose(z, [np.roots([1, 0, 1, -value])[-1].real for value in x], rtol=2e-5)
+    assert_allclose(outcome.sensitivities[0, :, 0, 0], -t * x / (3 * z**2 + 1), rtol=1e-4)
+
+
+def test_a_state_that_is_only_rounding_error_does_not_stall_the_run(run):
+    outcome = run("a' = -0.3*a; b' = -0.3*b; gap' = 3*a - b; a = 0.1; b = 0.3; gap = 0", ["a", "gap"], [10])
+    assert_allclose(outcome.trajectories[0, 0], [0.1 * np.exp(-3), 0], rtol=1e-5, atol=1e-14)
+    assert not outcome.retried[0]
+
+
+@pytest.mark.parametrize("switch", ["1/(1 + exp(-1e6*(c - 1)))", "1/(1 + (1/(c + 1e-9))^1e6)"])
+def test_a_sigmoid_so_steep_that_it_overflows(run, switch):
+    outcome = run(f"c' = 1; c = 0; x' = {switch}; x = 0", "x", [3])
+    assert outcome.trajectories[0, 0, 0] == pytest.approx(2, rel=1e-4)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+GENE = "r' = kr - gr*r; p' = kp*r - gp*p; r = 0; p = 0; kr = 100; gr = 1.2; kp = 2; gp = 0.8"
+DECAY = "x' = u - k*x^2; x = 1; u = 1\n"
+TIMES = [0.7, 1.9, 3.3, 4.9]
+
+
+def test_gene_expression_against_its_closed_form(run):
+    outcome = run(GENE, ["r", "p"], [1], unknowns=["kr", "gr", "kp", "gp"], solver={"rtol": 1e-9})
+    expected = [[58.233816, -28.114394, 0, 0], [53.000319, -18.428985, 53.000319, -13.504277]]
+    assert_allclose(outcome.sensitivities[0, 0], expected, atol=1e-6)
+
+
+def test_a_run_from_rest_keeps_its_derivatives_under_error_control(run):
+    t = np.linspace(0, 30, 31)
+    outcome = run("x' = k - x; x = 1; k = 1", "x", t, unknowns=["k"])
+    assert_allclose(outcome.sensitivities.ravel(), 1 - np.exp(-t), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "experiment"),
+    [
+        ("x' = a*sin(b*time)*x - k*x^c; x = b", {}),
+        ("x' = piecewise(c, time < a, 0) + piecewise(x, time > b, 0) - k*x; x = 1", {}),
+        ("x' = piecewise(c, time < a, 0) + piecewise(2, time < 1.5*b, 0) - k*x; x = 1", {}),
+        ("x' = piecewise(c, x < a, b*k); x = 0", {}),
+        ("x' = c*(time - a*floor(time/a) < b/2) - k*x; x = 0", {}),
+        (DECAY + "at time > a: x = c*x + time; at b after time >= 2*a: u = x", {}),
+        ("x' = k*x; x = 1; at b/4 after x > a: x = x/c", {}),
+        ("x' = k*x; x = 1; at b/4 after x > a, fromTrigger=false: x = x/c", {}),
+        (
+            DECAY,
+            {"inputs": {"u": {"pulses": {"level": "c", "start": "b", "width": "k", "gap": "a", "count": 2}}}},
+        ),
+        (DECAY, {"inputs": {"x": {"doses": [["b", "c"], ["a", 1]]}}, "equilibrate": True}),
+        (DECAY, {"inputs": {"u": {"linear": [["b", 0], ["c", "a"]]}}, "equilibrate": 2}),
+        (DECAY, {"inputs": {"k": {"steps": [["a", "c"]], "relative": True}}, "scale": {"k": 2}}),
+        (DECAY, {"inputs": {"x": {"steps": [["c", "a"]], "hold": True}, "u": {"formula": "b*time"}}}),
+    ],
+)
+def test_derivatives_agree_with_differences_of_tight_solves(run, text, experiment):
+    nominal = {"a": 1.5, "b": 1.0, "c": 2.2, "k": 0.6}
+    text += "\n" + "; ".join(f"{name} = {value}" for name, value in nominal.items())
+    step, observe = 1e-5, ["x", "k*x^2"]
+    shifts = np.exp(step * np.vstack([np.eye(4), -np.eye(4)]))
+    rows = {name: value * shifts[:, i] for i, (name, value) in enumerate(nominal.items())}
+    up, down = np.split(run(text, observe, TIMES, rows, solver={"rtol": 1e-12}, **experiment).trajectories, 2)
+    expected = np.moveaxis((up - down) / (2 * step), 0, -1)
+    actual = run(text, observe, TIMES, unknowns=list(nominal), **experiment).sensitivities[0]
+    assert_allclose(actual, expected, atol=3e-5 * np.abs(expected).max(), equal_nan=False)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sweep.engine import Simulator, Status
+from sweep.expressions import symbol
+from sweep.model import model_from_text
+from sweep.study.experiments import Experiment
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x' = 1 - x^2; x = 0", 1),
+        ("x' = x*(1 - x)*(x - 0.3); x = 0.31", 1),
+        ("x' = x*(1 - x)*(x - 0.3); x = 0.29", 0),
+        ("x' = x*(1 - x); x = 1e-20", 1),
+        ("x' = -x^2; x = 1", 0),
+        ("x -> y; 1e4*x - 1e4*y; y -> z; 1e-4*y - 1e-4*z; x = 3; y = 0; z = 0", 1),
+        ("x' = y - x; y' = 0*y; x = 0; y = 0", 0),
+    ],
+)
+def test_a_run_settles_in_its_own_basin(run, text, expected):
+    assert run(text, "x", [0], equilibrate=True).trajectories[0, 0, 0] == pytest.approx(expected, abs=1e-5)
+    assert run(text, "x", [np.inf]).trajectories[0, 0, 0] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("text", ["x' = 1; x = 0", "x' = y; y' = -x; x = 1; y = 0", "x' = x; x = 1"])
+def test_no_steady_state_is_a_status(run, text):
+    assert run(text, "x", [0, 1], equilibrate=True).status[0] == Status.NO_STEADY_STATE
+
+
+@pytest.mark.parametrize("start", ["A = 1; B = 0", "A = 0.75; B = 0.25"])
+def test_totals_are_conserved_and_derivatives_settle_too(run, start):
+    outcome = run(
+        f"A -> B; k1*A - k2*B; k1 = 1; k2 = 3; {start}", "A", [0], equilibrate=True, unknowns=["k1"]
+    )
+    assert outcome.trajectories[0, 0, 0] == pytest.approx(0.75, rel=1e-9)
+    assert outcome.sensitivities[0, 0, 0, 0] == pytest.approx(-3 / 16, rel=1e-7)
+
+
+def test_the_clock_and_the_inputs_wait_for_time_zero(run):
+    text = "x' = u + piecewise(10, time > 1, 0) - x; x = 0; u = 1"
+    outcome = run(text, "x", [0, 1, np.inf], equilibrate=2, inputs={"u": {"steps": [[0, 0]]}})
+    assert_allclose(outcome.trajectories.ravel(), [1 - np.exp(-2), (1 - np.exp(-2)) / np.e, 10], rtol=1e-5)
+
+
+def test_a_delayed_event_is_carried_out_of_an_equilibration(run):
+    outcome = run("c' = 1; c = 0; n = 0; at 3 after c > 1: n = 1", "n", [0, 1.9, 2.1], equilibrate=2)
+    assert_array_equal(outcome.trajectories.ravel(), [0, 0, 1])
+
+
+def test_each_set_up_has_its_own_equilibration():
+    experiments = {
+        "plain": Experiment(times=[0], equilibrate=True),
+        "fresh": Experiment(times=[0]),
+        "doubled": Experiment(times=[0], equilibrate=True, scale={"k": 2}),
+        "dosed": Experiment(times=[0], equilibrate=True, inputs={"x": {"doses": [[0, 10]]}}),
+    }
+    model = model_from_text("x' = k - x; x = 0; k = 1")
+    simulator = Simulator(model, varied=["k"], observables={"x": symbol("x")}, experiments=experiments)
+    starts = [outcome.trajectories.ravel() for outcome in simulator.run([1, 3], [0, 1]).values()]
+    assert_allclose(starts, [[1, 3], [0, 0], [2, 6], [11, 13]])
