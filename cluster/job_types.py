@@ -17,6 +17,10 @@ JOB_TYPES = {
 # The keys that name a file, which is relative to the study file that names it. * is any name.
 FILE_KEYS = [
     ("model",),
+    ("prior",),
+    ("models", "*", "file"),
+    ("models", "*", "prior"),
+    ("experiments", "*", "data"),
     ("sweep", "from"),
 ]
 

@@ -100,6 +100,9 @@ def restore_job(cube: StoredCube, *, trust_code: bool = False) -> Job:
     document, text = json.loads(cube.attributes["study"]), cube.attributes["model"]
     if "python" in document["model"] and not trust_code:
         _check_is_own_code(cube, Path(document["model"]["python"]).name, text)
+    for other in (each["file"] for each in document.get("models", {}).values()):
+        if "python" in other and not trust_code:
+            _check_is_own_code(cube, Path(other["python"]).name, other["text"])
     try:
         document = reattach(document, cube.attachments())
     except (KeyError, OSError, ValueError):

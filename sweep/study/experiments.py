@@ -6,10 +6,20 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    StrictBool,
+    Tag,
+    TypeAdapter,
+    model_validator,
+)
 
+from sweep.study.attachments import File
 from sweep.study.inputs import Input
-from sweep.study.noun import Count, NotNegative, Noun, Number, number, number_or_infinity
+from sweep.study.noun import Count, NotNegative, Noun, Number, Positive, number, number_or_infinity
 
 MOST_TIMES = 1_000_000
 
@@ -71,6 +81,27 @@ class Experiment(Noun):
     measure: tuple[str, ...] | None = None  # None is every observable
     replicates: Count = 1
     done: StrictBool = False
+    data: File | None = None  # what it gave: a table of observable, time and value
+    cost: Positive | None = None  # in any unit, for a ranking by information for the cost
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follows_its_data(cls, table: Any) -> Any:
+        """An experiment with data is done, and by default measures what they list."""
+        if not isinstance(table, dict) or table.get("data") is None:
+            return table
+        if table.get("done") is False:
+            raise ValueError("an experiment with data is done, so leave out done = false.")
+        if "times" in table:
+            return {"done": True} | table
+        file = TypeAdapter(File).validate_python(table["data"])
+        rows = file.table(["observable", "time"])
+        if "time" not in rows or rows["time"].dtype.kind not in "if" or rows["time"].isna().all():
+            raise ValueError(f"{file.name} needs a column 'time' that holds only numbers.")
+        listed = {"times": sorted(set(rows["time"].dropna().tolist()))}
+        if "observable" in rows:
+            listed["measure"] = rows["observable"].dropna().astype(str).unique().tolist()
+        return {"done": True} | listed | table | {"data": file}
 
     @property
     def output_times(self) -> NDArray[np.float64]:
