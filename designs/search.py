@@ -19,7 +19,7 @@ from designs.protocols import Protocols, ProtocolSpace
 from designs.search_cube import FACTORS, LEADING, MEMBERS, PICKED, POINTS, TOTALS
 from designs.search_table import Search
 from designs.selection import Pool, packed
-from designs.widening import gain_floor, widened
+from designs.widening import typical_gain, widened
 from sweep.analysis.counting import Thresholds
 from sweep.analysis.factors import labelled_factor
 from sweep.analysis.fisher import Floats, fisher_matrix
@@ -99,7 +99,11 @@ class SearchJob(Job):
         ) + comparison(results, self.criterion, self.laboratory.has_prior)
 
     def compile(self) -> None:
-        self.laboratory.of_candidates(self.space.decode(self.points(range(1))), self.laboratory.nominal)
+        protocols = self.space.decode(self.points(range(256)))
+        _, each_form = np.unique(
+            np.c_[protocols.template, protocols.stimulus_shape], axis=0, return_index=True
+        )
+        self.laboratory.of_candidates(protocols[each_form], self.laboratory.nominal)
         _ = self.known
 
     @cached_property
@@ -217,7 +221,7 @@ class SearchJob(Job):
             plain = self.plan.drawn[: min(_PLAIN, self.plan.ranked)]
             shortlist = list(dict.fromkeys([*shortlist, *plain]))
             pool = Pool(self._stored(shortlist, results), self.known, self.criterion)
-            floor = gain_floor(pool, places, [shortlist.index(candidate) for candidate in plain])
+            floor = typical_gain(pool, [shortlist.index(candidate) for candidate in plain], len(places))
             if (wider := widened(pool, places, floor)) != places:
                 places = pool.swapped(wider)
         members = [shortlist[place] for place in places]

@@ -2,7 +2,7 @@
 
 The count is flat, so swaps that follow it soon stop. Here a parameter is added to the identifiable set by
 decree, and experiments and parameters are exchanged in turn to lower how far that set is from passing.
-Weak experiments can raise a count too, by diluting a correlation, so the gain may fall only to a floor.
+Weak experiments can raise a count too, by diluting a correlation, so lost gain has a price and a limit.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sweep.analysis.fisher import Floats, fisher_matrix
 
 _MOST_GAINS = 8
 _NEWCOMERS = 3  # the parameters nearest to passing, which are tried in turn
-_PASSES = 4
+_PRICES = (0.2, 0.1, 0.05, 0.025, 0.01, 0.003)  # of a nat of gain, as shortfall, in each pass
 _MARGIN = 1.02  # clear of the thresholds, so that solver error cannot undo the verdict
 _TILE = 256
 _TYPICAL_OF = 31  # sets
@@ -37,12 +37,11 @@ def widened(pool: Pool, members: Sequence[int], least_gain: float) -> list[int]:
     return members
 
 
-def gain_floor(pool: Pool, members: Sequence[int], plain: Sequence[int]) -> float:
-    """Halfway from the gain of a typical set of plain candidates to that of the members."""
-    usable = [place for place in plain if not np.isnan(pool.factors[place, 0, 0])] or list(members)
-    sets = np.resize(usable, (_TYPICAL_OF, len(members))).tolist()
-    typical = np.median([pool.criterion.gain(pool.total(each)) for each in sets])
-    return float(typical + pool.criterion.gain(pool.total(members))) / 2
+def typical_gain(pool: Pool, plain: Sequence[int], size: int) -> float:
+    """Of a set of candidates that nothing has selected."""
+    usable = [place for place in plain if not np.isnan(pool.factors[place, 0, 0])]
+    sets = np.resize(usable, (_TYPICAL_OF, size)).tolist() if usable else [[]]
+    return float(np.median([pool.criterion.gain(pool.total(each)) for each in sets]))
 
 
 def _shortfall(fisher: Floats, criterion: Criterion) -> Floats:
@@ -58,27 +57,23 @@ def _shortfall(fisher: Floats, criterion: Criterion) -> Floats:
 def _aimed_at(free: list[int], pool: Pool, members: list[int], least_gain: float) -> list[int]:
     """The members, after swaps that bring these parameters (or a like number) nearest to passing."""
     criterion, members, count = pool.criterion, list(members), len(pool.factors)
-    for _ in range(_PASSES):
+    for price in _PRICES:
         tiles = (range(start, min(start + _TILE, count)) for start in range(0, count, _TILE))
         parts = np.concatenate([fisher_matrix(pool.triangles(tile)[:, 0][..., free]) for tile in tiles])
-        failed = np.isnan(parts[:, 0, 0])
-        parts[failed] = 0
         for place in range(len(members)):
             others = [*members[:place], *members[place + 1 :]]
-            rest = pool.total(others)
-            shortfall = _shortfall(rest[0][np.ix_(free, free)] + parts, criterion)
-            shortfall[failed], shortfall[others] = np.inf, np.inf
-            nearer = [
-                i for i in np.argsort(shortfall)[:_TILE].tolist() if shortfall[i] < shortfall[members[place]]
+            usable = np.setdiff1d(np.flatnonzero(~np.isnan(parts[:, 0, 0])), others)
+            rest, shortfall = pool.total(others), np.full(count, np.inf)
+            shortfall[usable] = _shortfall(rest[0][np.ix_(free, free)] + parts[usable], criterion)
+            near = [members[place], *usable[np.argsort(shortfall[usable])[:_TILE]].tolist()]
+            gains = criterion.gain(rest + fisher_matrix(pool.triangles(near)))
+            members[place] = near[
+                np.where(gains < least_gain, np.inf, shortfall[near] - price * gains).argmin()
             ]
-            gains = criterion.gain(rest + fisher_matrix(pool.triangles(nearer))).tolist()
-            allowed = [
-                (shortfall[i], -gain, i) for i, gain in zip(nearer, gains, strict=True) if gain >= least_gain
-            ]
-            members[place] = min(allowed)[-1] if allowed else members[place]
             if shortfall[members[place]] == 0:
                 return members
-        free = _best_exchange(free, pool.total(members)[0], criterion)
+        total = pool.total(members)[0]
+        free = _best_exchange(_best_exchange(free, total, criterion), total, criterion)
     return members
 
 

@@ -10,7 +10,7 @@ from sweep.analysis.fisher import Floats, tolerance_for, triangle, whitened
 from sweep.cube import Coordinate, Variable
 from sweep.engine.outcome import Outcome, Status
 from sweep.errors import InputError
-from sweep.expressions import symbol
+from sweep.expressions import Expr, evaluate, names_in, symbol
 from sweep.study.experiments import Experiment
 from sweep.study.noise import MAXIMUM, VALUE, NoiseModel
 from sweep.study.noun import location
@@ -18,6 +18,8 @@ from sweep.study.priors import Prior
 from sweep.study.study import Study
 
 _QUANTILES = (np.arange(2000) + 0.5) / 2000
+_RESOLVED = 1e-4  # times rtol: the share of a readout's size that the solver can still tell from 0
+_STEEPEST = 1e3  # the most that the slope of a vanishing value exceeds that value
 
 
 class Unknowns:
@@ -94,6 +96,8 @@ class Whitener:
             parse = partial(study.parse, names=names, where=("observables", name, "noise"))
             self._noise[name] = NoiseModel(noise, parse)
             self.observables |= {_hidden(each): symbol(each) for each in self._noise[name].parameters}
+        self._resolution = _RESOLVED * study.solver.rtol
+        self._at_start = {name: _size_at_start(self.observables[name], study) for name in self.readouts}
         self._column = {name: column for column, name in enumerate(self.observables)}
         self.uses_maximum = any(noise.uses_maximum for noise in self._noise.values())
         most_times = max(len(study.experiments[name].output_times) for name in experiments)
@@ -170,9 +174,12 @@ class Whitener:
             if noise.depends_on_unknowns:
                 sd_slopes = noise.variance_slopes(values, slopes, times) / (2 * sd[..., None])
             rows = whitened(mean_slopes, sd, sd_slopes)
-        # A value that is 0 whatever the parameters, such as at the start, has no noise but says nothing.
-        noiseless = (sd == 0) | (noise.is_logarithmic & (values[VALUE] == 0))
-        counts = taken & ~(noiseless & ~slopes[VALUE].any(axis=-1))
+        # What is 0 to the solver, as at the start or in a knockout, says nothing. Divided by a noise that is
+        # as small, the solver's error would pass for information.
+        sizes = np.abs(values[VALUE])
+        zero = self._resolution * np.maximum(sizes.max(axis=1, keepdims=True), self._at_start[name])
+        is_zero = (sizes <= zero) & (np.abs(slopes[VALUE]).max(axis=-1) <= _STEEPEST * zero)
+        counts = taken & ~(is_zero & (noise.is_logarithmic | (sd <= zero)))
         return np.where(np.tile(counts, 1 + noise.depends_on_unknowns)[..., None], rows, 0)
 
     def stacked(self, rows: list[Floats], status: NDArray[np.uint8]) -> Floats:
@@ -183,6 +190,11 @@ class Whitener:
         )
         factor[status != Status.OK] = np.nan
         return factor
+
+
+def _size_at_start(formula: Expr, study: Study) -> float:
+    values = {name: study.space.nominal.get(name, 0.0) for name in names_in([formula])}
+    return float(np.nan_to_num(np.abs(evaluate([formula], values)[0]), posinf=0))
 
 
 def _hidden(name: str) -> str:

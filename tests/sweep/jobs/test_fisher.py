@@ -84,6 +84,14 @@ def test_a_value_that_is_always_zero_says_nothing(run):
         assert fisher(run("x' = k; x = 0; k = 3", noise, times=[0, 1])) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("equilibrate", [True, 25, 100])
+def test_what_is_left_after_a_knockout_is_no_information(run, equilibrate):
+    knockout = {"equilibrate": equilibrate, "set": {"a": 0}}
+    noise = {"sd": "0.05 * maximum", "relative": 0.1}
+    cube = run("x' = a - k*x; x = 5; a = 3; k = 1", noise, [0, 1, 2], experiment=knockout)
+    assert (cube["status"].item(), fisher(cube)) == (Status.OK, 0)
+
+
 @pytest.mark.filterwarnings("ignore:.*runs failed")
 def test_a_value_with_no_logarithm_fails_its_run(run):
     cube = run(CONSTANT, {"log_sd": 0.5}, formula="x - 2")
