@@ -38,6 +38,7 @@ seed = 1
 
 [features]
 # One number for each run: max, min, final, mean, area, time_of_max, period or peaks.
+# Or a formula over those, as in ratio = "peak / at(NAME, 100)".
 {features}
 
 [experiments.baseline]
@@ -102,7 +103,9 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         keep='keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`'
         if constants and not (isinstance(model, PythonModel) and "rng" in model.arguments)
         else 'keep = ["trajectories"]',
-        samples='samples = 1000\nmethod = "lhs"  # or sobol, random' if constants else "# samples = 1000",
+        samples='samples = 1000\nmethod = "lhs"  # or sobol, random, saltelli, morris'
+        if constants
+        else "# samples = 1000",
     )
 
 

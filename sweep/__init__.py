@@ -16,6 +16,7 @@ _MODULES = {
     "Observable": "sweep.study.observables",
     "Noise": "sweep.study.observables",
     "Feature": "sweep.study.features",
+    "DerivedFeature": "sweep.study.features",
     "Experiment": "sweep.study.experiments",
     "TimeRange": "sweep.study.experiments",
     "Input": "sweep.study.inputs",

@@ -18,10 +18,31 @@ class FailedRunsWarning(UserWarning):
     """Some runs of a cube failed, so their values are NaN."""
 
 
-def open_cube(address: Address, partial: bool = False) -> "xr.Dataset":
+def open_cube(address: Address, partial: bool = False, *, warn: bool = True) -> "xr.Dataset":
     """A lazy dataset. A cube that is not complete is refused unless `partial` is true."""
     import xarray as xr
 
+    cube, counts = open_checked(address, partial)
+    if warn and (failures := describe_failures(counts)):
+        warnings.warn(failures, FailedRunsWarning, stacklevel=2)
+    dataset = xr.open_zarr(cube.storage.store.with_read_only(True), consolidated=True, zarr_format=3)
+    # zarr lists arrays in no fixed order.
+    ordered = dataset[[name for name in json.loads(cube.attributes["variables"]) if name in dataset]]
+    # zarr gives text as NumPy's StringDType, on which idxmax and others of xarray's methods fail.
+    labels = {
+        name: (coordinate.dims, coordinate.values.astype(object))
+        for name, coordinate in dataset.coords.items()
+        if coordinate.dtype.kind == "T"
+    }
+    return (
+        ordered.assign_coords(dataset.coords)
+        .assign_coords(labels)
+        .assign_attrs(status_counts=json.dumps(counts))
+    )
+
+
+def open_checked(address: Address, partial: bool = False) -> tuple[StoredCube, dict[str, int]]:
+    """A cube that is fit to be read, and how many of its runs have each status."""
     cube = StoredCube(address)
     if not cube.attributes["complete"] and not partial:
         raise InputError(
@@ -30,13 +51,7 @@ def open_cube(address: Address, partial: bool = False) -> "xr.Dataset":
         )
     if cube.attributes["complete"]:
         cube.check_whole()
-    counts = cube.status_counts()
-    if failures := describe_failures(counts):
-        warnings.warn(failures, FailedRunsWarning, stacklevel=2)
-    dataset = xr.open_zarr(cube.storage.store.with_read_only(True), consolidated=True, zarr_format=3)
-    # zarr lists arrays in no fixed order.
-    ordered = dataset[[name for name in json.loads(cube.attributes["variables"]) if name in dataset]]
-    return ordered.assign_coords(dataset.coords).assign_attrs(status_counts=json.dumps(counts))
+    return cube, cube.status_counts()
 
 
 def describe_failures(counts: Mapping[str, int]) -> str:

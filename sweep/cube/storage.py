@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zarr.abc.store import Store
+from zarr.abc.store import RangeByteRequest, Store, SuffixByteRequest
 from zarr.core.buffer import Buffer, default_buffer_prototype
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore
@@ -38,6 +38,19 @@ class Storage:
             except (FileNotFoundError, NotADirectoryError):
                 return None
         found = sync(self.store.get(key, default_buffer_prototype()))
+        return None if found is None else found.to_bytes()
+
+    def get_part(self, key: str, start: int | None, length: int) -> bytes | None:
+        """So many bytes of a file; with no start, its last."""
+        if self.folder:
+            try:
+                with (self.folder / key).open("rb", buffering=0) as file:
+                    file.seek(max(0, file.seek(0, os.SEEK_END) - length) if start is None else start)
+                    return file.read(length) or None
+            except FileNotFoundError:
+                return None
+        part = SuffixByteRequest(length) if start is None else RangeByteRequest(start, start + length)
+        found = sync(self.store.get(key, default_buffer_prototype(), part))
         return None if found is None else found.to_bytes()
 
     def put(self, key: str, parts: Iterable[Any]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from sweep.cube.decoding import Positions, take
 from sweep.cube.encoding import encode
 from sweep.cube.format import ATTACHMENTS, ROOT, read_root, write_root
 from sweep.cube.layout import Region, Tiling
@@ -43,6 +44,10 @@ class StoredCube:
 
     def read(self, name: str, region: Region = ()) -> NDArray[Any]:
         return np.asarray(self.array(name)[region])
+
+    def take(self, name: str, axes: Sequence[Positions]) -> NDArray[Any]:
+        """Every combination of some positions along each axis of a variable."""
+        return take(self.storage, name, self.members[name], axes)
 
     def attachments(self) -> dict[str, bytes]:
         names = (name for name in self.members if name.startswith(f"{ATTACHMENTS}/"))

@@ -1,7 +1,7 @@
 """Where a job's rows of parameter values come from: the priors, or a table."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,14 @@ from numpy.typing import NDArray
 from sweep.errors import InputError
 from sweep.study.attachments import Attachment
 from sweep.study.noun import location
-from sweep.study.samplers import MOST_SOBOL_COLUMNS, unit_rows
+from sweep.study.samplers import MOST_SAMPLES, MOST_SOBOL_COLUMNS, unit_rows
+from sweep.study.sensitivity_designs import FEWEST_GROUPS, design_rows, group_size, noise_streams
 from sweep.study.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MORRIS_TAIL = 0.025  # a prior with no bounds is screened between this quantile and its mirror
 
 
 class Rows(Protocol):
@@ -52,6 +58,32 @@ class DrawnRows:
         return points
 
 
+class DesignRows(DrawnRows):
+    """A design for global sensitivity, of so many groups of runs."""
+
+    def __init__(self, study: Study, method: str, groups: int) -> None:
+        super().__init__(study, method, groups)
+        self.samples = groups * group_size(method, len(self.columns))
+        if not self.columns:
+            raise InputError(f"sweep.method: {method} needs parameters that have a distribution.")
+        if method == "saltelli" and 2 * len(self.columns) > MOST_SOBOL_COLUMNS:
+            raise InputError(f"saltelli takes at most {MOST_SOBOL_COLUMNS // 2:,} parameters; use morris.")
+        if not FEWEST_GROUPS[method] <= groups <= (most := MOST_SAMPLES * groups // self.samples):
+            raise InputError(
+                f"sweep.samples: {method} needs {FEWEST_GROUPS[method]} to {most:,} here, not {groups:,}."
+            )
+
+    def take(self, rows: range) -> NDArray[np.float64]:
+        points = design_rows(self._method, self._seed, len(self.columns), rows)
+        for column, prior in zip(points, self._priors.values(), strict=True):
+            tail = MORRIS_TAIL if self._method == "morris" and prior.low is None else 0
+            column[:] = prior.quantile(tail + (1 - 2 * tail) * column)
+        return points
+
+    def streams(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        return noise_streams(self._method, len(self.columns), rows)
+
+
 class GivenRows:
     def __init__(self, columns: Sequence[str], names: Sequence[str], values: NDArray[np.float64]) -> None:
         self.samples, self.columns, self.names, self._values = len(values), columns, names, values
@@ -71,6 +103,8 @@ def table_rows(study: Study, file: Attachment) -> GivenRows:
 
     space = study.space
     table = file.table(space.nominal)
+    if {"sample", "experiment", "status"} <= set(table.columns):
+        table = _samples_of_hits(table, study)
     columns = [str(heading) for heading in table.columns]
     by_experiment = {
         label(name, experiment): name
@@ -89,3 +123,22 @@ def table_rows(study: Study, file: Attachment) -> GivenRows:
             )
     study.formulas([*space.names, *names], source=file.name)
     return GivenRows(columns, names, numbers_in(table, columns, file.name))
+
+
+def _samples_of_hits(hits: "pd.DataFrame", study: Study) -> "pd.DataFrame":
+    """The parameters in a query's table, which puts results after `status`. Each sample is run once."""
+    space = study.space
+
+    def parameter(heading: str, known: Collection[str]) -> str:
+        return heading if heading in known else heading.removesuffix("_initial")
+
+    known = {*space.nominal} - {*study.features, *study.readouts}
+    headings = [str(heading) for heading in hits.columns]
+    given = {
+        heading: parameter(heading, known)
+        for place, heading in enumerate(headings)
+        if heading not in ("sample", "experiment", "status", *study.features)
+        and (place < headings.index("status") or parameter(heading, known).partition("[")[0] in space.priors)
+        and parameter(heading, known) not in space.grids
+    }
+    return hits.drop_duplicates(["sample", *given])[list(given)].rename(columns=given)

@@ -12,6 +12,7 @@ from sweep.cube.layout import INTERNAL, Coordinate, Variable
 from sweep.engine import Outcome, Simulator, Status
 from sweep.engine.python_simulator import PythonSimulator, find_outputs
 from sweep.errors import InputError
+from sweep.jobs.derived_features import DerivedFeatures
 from sweep.jobs.differences import DifferencingSimulator
 from sweep.model.python import PythonModel
 from sweep.study.noun import location
@@ -65,7 +66,7 @@ def make_simulator(
         "varied": tuple(varied),
         "fixed": dict(fixed),
         "observables": options.get("observables") or study.formulas([*varied, *fixed]),
-        "features": study.features,
+        "features": study.statistics,
         "experiments": study.experiments,
         "seed": study.seed,
         "keep_trajectories": True,
@@ -100,13 +101,17 @@ class Simulation:
         self.study = study
         self.observables = tuple(study.readouts) if keep_trajectories else ()
         groups = [{name: one} for name, one in study.experiments.items()] if apart else [study.experiments]
-        options = {"keep_trajectories": keep_trajectories, **(options or {})}
+        own_times = {name: experiment.output_times for name, experiment in study.experiments.items()}
+        self.times = np.unique(np.concatenate(list(own_times.values())))
+        self._derived = DerivedFeatures(study, varied, fixed, self.times)
+        options = {
+            "keep_trajectories": keep_trajectories or bool(self._derived.observables),
+            **(options or {}),
+        }
         self.unknowns: tuple[str, ...] = options.get("unknowns", ())
         self._simulators = [
             make_simulator(study, varied, fixed, device, experiments=group, **options) for group in groups
         ]
-        own_times = {name: experiment.output_times for name, experiment in study.experiments.items()}
-        self.times = np.unique(np.concatenate(list(own_times.values())))
         self._time_places = {name: np.searchsorted(self.times, times) for name, times in own_times.items()}
         self._measured = {name: set(study.measured(name)) for name in study.experiments}
         check_names({"observables": self.observables, "features": tuple(study.features)})
@@ -151,14 +156,20 @@ class Simulation:
         outcomes: dict[str, Outcome] = {}
         for simulator, table in zip(self._simulators, values, strict=True):
             outcomes.update(simulator.run(table, keys))
-        return self.laid_out(outcomes)
+        arrays = self.laid_out(outcomes)
+        unkept = {
+            name: self._trajectories(index, name, outcomes)
+            for index, name in enumerate(self.study.readouts)
+            if name in self._derived.observables and name not in arrays
+        }
+        return arrays | self._derived.computed(arrays | unkept, values)
 
     def laid_out(self, outcomes: Mapping[str, Outcome]) -> dict[str, NDArray[Any]]:
         ordered = [outcomes[name] for name in self.study.experiments]
         arrays: dict[str, NDArray[Any]] = {
             name: self._trajectories(index, name, outcomes) for index, name in enumerate(self.observables)
         }
-        for index, name in enumerate(self.study.features):
+        for index, name in enumerate(self.study.statistics):
             arrays[name] = np.array([outcome.features[:, index] for outcome in ordered]).T
         arrays["retried"] = np.array([outcome.retried for outcome in ordered], np.uint8).T
         arrays["status"] = np.array([outcome.status for outcome in ordered]).T

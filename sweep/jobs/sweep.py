@@ -13,15 +13,16 @@ from sweep.errors import InputError
 from sweep.jobs.blocks import rows_per_block, seconds_per_row
 from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.job import Job, Piece, Results, Stage
-from sweep.jobs.rows import DrawnRows, Rows, label, nominal_row, table_rows
+from sweep.jobs.rows import DesignRows, DrawnRows, Rows, label, nominal_row, table_rows
 from sweep.jobs.simulation import RESERVED, Simulation, check_names
 from sweep.model.python import PythonModel
 from sweep.study.attachments import File
 from sweep.study.noun import Count, Noun, one_of
 from sweep.study.samplers import MOST_SAMPLES
+from sweep.study.sensitivity_designs import FEWEST_GROUPS
 from sweep.study.study import Study
 
-Method = Literal["lhs", "sobol", "random"]
+Method = Literal["lhs", "sobol", "random", "saltelli", "morris"]
 Kept = Literal["trajectories", "fisher", "sensitivities"]
 
 MOST_BLOCKS = 2**20
@@ -29,7 +30,8 @@ MOST_BYTES_PER_ROW = 2**31
 
 
 class Sweep(Noun):
-    samples: Count | None = None  # None is one run at the nominal values
+    # None is one run at the nominal values. For saltelli and morris, each is a group of runs.
+    samples: Count | None = None
     method: Annotated[Method, BeforeValidator(lambda method: one_of(method, get_args(Method)))] = "lhs"
     from_: File | None = Field(default=None, alias="from")  # a table of rows to run, in place of samples
     keep: tuple[Annotated[Kept, BeforeValidator(lambda kept: one_of(kept, get_args(Kept)))], ...] = (
@@ -40,6 +42,8 @@ class Sweep(Noun):
     def _has_one_source_of_rows(self) -> Self:
         if self.from_ is not None and (self.samples is not None or self.method != "lhs"):
             raise ValueError("`from` runs the rows of its table, so leave out samples and method.")
+        if self.method in FEWEST_GROUPS and self.samples is None:
+            raise ValueError(f"{self.method} needs samples.")
         if (self.samples or 0) > MOST_SAMPLES:
             raise ValueError(f"samples may be at most {MOST_SAMPLES:,}, not {self.samples:,}.")
         return self
@@ -91,7 +95,8 @@ class SweepJob(Job):
             raise InputError(
                 "sweep.samples: no parameter has a distribution, so every sample would be the same."
             )
-        return DrawnRows(study, table.method, table.samples)
+        kind = DesignRows if table.method in FEWEST_GROUPS else DrawnRows
+        return kind(study, table.method, table.samples)
 
     def _tiling(self) -> Tiling:
         shape = tuple(self.dimensions.values())
@@ -153,6 +158,9 @@ class SweepJob(Job):
         shape = tuple(part.stop - part.start for part in region)
         drawn = self.rows.take(range(region[0].start, region[0].stop))
         values, keys = self._cross_with_grids(drawn, region)
+        if isinstance(self.rows, DesignRows):
+            points = math.prod(self.tiling.shape[1:])
+            keys = self.rows.streams(keys // points) * points + keys % points
         arrays = self.simulation.run(self._by_experiment(values), keys)
         pieces = [
             Piece(name, region, array.reshape(shape + array.shape[1:])) for name, array in arrays.items()

@@ -1,5 +1,6 @@
 """A study: everything in the study file but its job table."""
 
+import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from os import PathLike
@@ -12,7 +13,7 @@ from sweep.expressions import Expr, names_in
 from sweep.model import parse_formula
 from sweep.model.equations import Model
 from sweep.study.experiments import Experiment
-from sweep.study.features import Feature
+from sweep.study.features import AnyFeature, Feature
 from sweep.study.models import AnyModel, describe, load_model
 from sweep.study.noun import Noun, Whole, location
 from sweep.study.observables import Observable, ObservableOrFormula
@@ -33,7 +34,7 @@ class Study(Noun):
     seed: Whole = 0
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     observables: dict[str, ObservableOrFormula] = Field(default_factory=dict)  # none is every state variable
-    features: dict[str, Feature] = Field(default_factory=dict)
+    features: dict[str, AnyFeature] = Field(default_factory=dict)
     experiments: dict[str, Experiment]
     solver: Solver = Field(default_factory=Solver)
     unknown: tuple[str, ...] | None = None
@@ -63,6 +64,11 @@ class Study(Noun):
     def readouts(self) -> dict[str, Observable]:
         """The observables, with the default filled in."""
         return self.observables or {name: Observable(formula=name) for name in self.model.state_variables}
+
+    @cached_property
+    def statistics(self) -> dict[str, Feature]:
+        """The features that a simulator computes. The others are formulas over its results."""
+        return {name: feature for name, feature in self.features.items() if isinstance(feature, Feature)}
 
     @cached_property
     def unknowns(self) -> tuple[str, ...]:
@@ -97,7 +103,7 @@ class Study(Noun):
             name: self.parse(observable.formula, names, ("observables", name))
             for name, observable in self.readouts.items()
         }
-        for name, feature in self.features.items():
+        for name, feature in self.statistics.items():
             _check_names([feature.of], formulas, ("features", name, "of"), "observable")
         for name in self.experiments:
             _check_names(self.measured(name), formulas, ("experiments", name, "measure"), "observable")
@@ -121,6 +127,9 @@ class Study(Noun):
                 if isinstance(size, str):
                     where = ("observables", name, "noise", key)
                     yield from names_in([self.parse(size, [*names, "maximum"], where)])
+        for feature in self.features.values():
+            if not isinstance(feature, Feature):
+                yield from re.findall(r"\w+", feature.formula)
         for name, experiment in self.experiments.items():
             for target, stimulus in experiment.inputs.items():
                 yield from (value for value in stimulus.values if isinstance(value, str))

@@ -1,0 +1,51 @@
+"""Designs for global sensitivity, as points in the unit cube. Each is a sequence of groups of runs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.study.samplers import mix, unit_rows
+
+# Saltelli's groups take turns among independent scrambles, whose disagreement gives the errors.
+SCRAMBLES = 8
+FEWEST_GROUPS = {"saltelli": 2 * SCRAMBLES, "morris": 2}
+MORRIS_STEP = 2 / 3  # two of the three gaps between four levels
+
+
+def group_size(method: str, columns: int) -> int:
+    return columns + (2 if method == "saltelli" else 1)
+
+
+def design_rows(method: str, seed: int, columns: int, rows: range) -> NDArray[np.float64]:
+    """Some rows of a design, as (column, row). Morris's levels include 0 and 1."""
+    size = group_size(method, columns)
+    groups = range(rows.start // size, -(-rows.stop // size))
+    group, place = np.divmod(np.arange(rows.start, rows.stop), size)
+    group -= groups.start
+    if method == "saltelli":
+        # A, then A with each column in turn taken from B, then B.
+        first, second = np.split(_scrambles(seed, 2 * columns, groups), 2)
+        moved = (place == np.arange(1, columns + 1)[:, None]) | (place == size - 1)
+    else:
+        # A path starts anywhere on the grid, and moves each column once, in a random order.
+        starts, order = np.split(unit_rows("random", seed, groups.stop, 2 * columns, groups), 2)
+        levels = np.floor(4 * starts)
+        first, second = levels / 3, (levels + 2) % 4 / 3
+        moved = order.argsort(axis=0).argsort(axis=0)[:, group] < place
+    return np.where(moved, second[:, group], first[:, group])
+
+
+def _scrambles(seed: int, columns: int, groups: range) -> NDArray[np.float64]:
+    points = range(groups.start // SCRAMBLES, -(-groups.stop // SCRAMBLES))
+    seeds = mix(mix([seed]) ^ np.arange(SCRAMBLES, dtype=np.uint64)).tolist()
+    in_turns = np.stack([unit_rows("sobol", each, points.stop, columns, points) for each in seeds], axis=-1)
+    return in_turns.reshape(columns, -1)[:, groups.start % SCRAMBLES :]
+
+
+def noise_streams(method: str, columns: int, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The row whose random numbers each row uses.
+
+    Runs that are compared share theirs, or a stochastic model's noise would pass for a parameter's effect.
+    """
+    size = group_size(method, columns)
+    place = rows % size
+    return np.where((place == size - 1) & (method == "saltelli"), rows, rows - place)
