@@ -56,6 +56,14 @@ class Checks:
             if feature.stat in ("area", "mean") and any(each.output_times[-1] == inf for each in experiments):
                 raise InputError(f"{where}: there is no {feature.stat} over a run whose last time is inf.")
 
+    def never_at_rest(self, experiments: Mapping[str, Experiment]) -> None:
+        for name, experiment in experiments.items():
+            if experiment.equilibrate is True or experiment.output_times[-1] == inf:
+                raise InputError(
+                    f"{location('experiments', name)}: a single cell never comes to rest. Give a duration"
+                    ' in place of equilibrate = true or the time inf, or use intrinsic = "lna".'
+                )
+
     def _known(self, name: str, *place: str) -> None:
         if name not in self.names:
             raise InputError(

@@ -36,9 +36,11 @@ class Kernel:
     def _build(self) -> bytes:
         from sweep.engine.codegen.code import Code
         from sweep.engine.kernel.deterministic import Deterministic
+        from sweep.engine.kernel.exact import Exact
         from sweep.engine.kernel.lane import Lane
+        from sweep.engine.kernel.langevin import Langevin
         from sweep.engine.kernel.linear import PivotedFactors, SparseFactors
-        from sweep.engine.kernel.loop import Loop
+        from sweep.engine.kernel.loop import Loop, Stepper
 
         system = self._system
         if self._is_second_try:
@@ -50,7 +52,12 @@ class Kernel:
             code = Code(width, unrolled=operations <= MOST_UNROLLED_OPERATIONS)
             factorise, capacity = SparseFactors, QUEUE_CAPACITY
         lane = Lane(code, system)
-        loop = Loop(lane, Deterministic(lane, factorise), factorise, capacity)
+        stepper: Stepper
+        if system.firing:
+            stepper = Exact(lane) if system.firing.settings.method == "ssa" else Langevin(lane)
+        else:
+            stepper = Deterministic(lane, factorise)
+        loop = Loop(lane, stepper, factorise, capacity)
         loop.write()
         binary = self._target.build(code)
         return HEADER.pack(code.width, code.memory.size, loop.carried_size) + binary

@@ -21,6 +21,7 @@ class Status(IntEnum):
     INVALID_PROTOCOL = 8
     EXCEPTION = 9
     NO_NOISE = 10
+    NEGATIVE_PROPENSITY = 11
 
 
 REMEDIES = {
@@ -33,6 +34,7 @@ REMEDIES = {
     Status.INVALID_PROTOCOL: "an input's edges are negative or out of order at these values",
     Status.EXCEPTION: "the Python model raised an exception",
     Status.NO_NOISE: "a measured value has no noise, or no logarithm; give its noise an sd above 0",
+    Status.NEGATIVE_PROPENSITY: "a rate went below 0; write its two directions as two reactions",
 }
 
 

@@ -10,6 +10,7 @@ from sweep.engine.batch import Batch
 from sweep.engine.checks import Checks
 from sweep.engine.compiled import compiled
 from sweep.engine.outcome import Outcome, Status
+from sweep.engine.system.firing import STEPS_FOR_ONE, Stochastic, own_features
 from sweep.engine.system.flatten import Problem
 from sweep.engine.system.shape import Formulas, Shape, formulas_of
 from sweep.expressions import Expr
@@ -44,6 +45,7 @@ class Simulator:
         keep_trajectories: bool = True,
         unknowns: Sequence[str] = (),
         device: str = "cpu",
+        stochastic: Stochastic | None = None,
     ) -> None:
         fixed, features, solver = fixed or {}, features or {}, solver or Solver()
         checks = Checks(model, (*varied, *fixed))
@@ -55,6 +57,11 @@ class Simulator:
         for name, experiment in experiments.items():
             checks.experiment(name, experiment)
             groups.setdefault(formulas_of(experiment), {})[name] = experiment
+        statistics = [(observables[feature.of], feature.stat) for feature in features.values()]
+        if stochastic:
+            checks.never_at_rest(experiments)
+            statistics += own_features(model, stochastic)
+            solver = solver.replace(max_steps=solver.max_steps * STEPS_FOR_ONE)
 
         self._names, self._varied_count = list(experiments), len(varied)
         self._batches = {}
@@ -65,8 +72,9 @@ class Simulator:
                 tuple(fixed.items()),
                 tuple(unknowns),
                 tuple(observables.values()) if keep_trajectories or unknowns else (),
-                tuple((observables[feature.of], feature.stat) for feature in features.values()),
+                tuple(statistics),
                 Shape.of(group.values()),
+                stochastic,
             )
             self._batches[tuple(group)] = Batch(compiled(problem, device), list(group.values()), solver, seed)
 
@@ -93,7 +101,7 @@ def _try_again(
     batch: Batch, experiment: int, outcome: Outcome, values: NDArray[np.float64], samples: NDArray[np.int64]
 ) -> None:
     rows = np.flatnonzero(_WORTH_A_SECOND_TRY[outcome.status])
-    if rows.size:
+    if rows.size and not batch.system.firing:
         alone = Batch(batch.compiled, [batch.experiments[experiment]], batch.solver, batch.seed)
         (second,) = alone.run(values[rows], samples[rows], is_second_try=True)
         for field in fields(outcome):

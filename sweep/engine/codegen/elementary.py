@@ -17,6 +17,7 @@ FRACTION_BITS = 52
 BIAS = 1023
 WHOLE = 2.0**FRACTION_BITS  # adding this leaves a small whole number in a float's lowest bits
 BITS_OF_ONE = BIAS << FRACTION_BITS
+GOLDEN_GAMMA = 0x9E3779B97F4A7C15  # SplitMix64's increment
 BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 
 
@@ -61,7 +62,7 @@ def expm1(x: Expr) -> Expr:
     return select(abs(x) < LN2_HIGH / 2, x * _exp_tail(x), exp(x) - 1)
 
 
-def _log_of_positive(x: Expr) -> Expr:
+def log_of_positive(x: Expr) -> Expr:
     """Split x into 2^k m with m near 1, then sum the series of 2 atanh((m - 1) / (m + 1))."""
     is_subnormal = x < 2.0 ** (1 - BIAS)
     shifted = bitwise("add", select(is_subnormal, x * WHOLE, x), BITS_OF_ONE - BITS_OF_ROOT_HALF)
@@ -73,7 +74,7 @@ def _log_of_positive(x: Expr) -> Expr:
 
 
 def _log_of_size(x: Expr) -> Expr:
-    return select((x > 0) & (x < INF), _log_of_positive(x), select(equal(x, 0), -INF, x))
+    return select((x > 0) & (x < INF), log_of_positive(x), select(equal(x, 0), -INF, x))
 
 
 def log(x: Expr) -> Expr:
@@ -135,7 +136,7 @@ def uniform(*keys: Expr) -> Expr:
     """A number in (0, 1) that depends on the keys alone, by the SplitMix64 hash."""
     state = as_expr(0)
     for key in keys:
-        state = bitwise("add", bitwise("xor", state, key), 0x9E3779B97F4A7C15)
+        state = bitwise("add", bitwise("xor", state, key), GOLDEN_GAMMA)
         for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             state = bitwise("mul", bitwise("xor", state, bitwise("lshr", state, shift)), multiplier)
         state = bitwise("xor", state, bitwise("lshr", state, 31))

@@ -79,6 +79,11 @@ class Tracker:
             self._visit_turns(code.keep_all([values[0], *(dot(row, rises) for row in COEFFICIENTS)]), span)
         self._visit(TIME + span, values[-1])
 
+    def see_plateau(self, value: Expr, until: Expr) -> None:
+        """A step of a jump process, over which the observable keeps one value."""
+        self.code.set(self.area, fma(until - TIME, value, self.area))
+        self._visit(TIME, value)
+
     @property
     def _size(self) -> Expr:
         return maximum(self.highest, -self.lowest)

@@ -13,25 +13,25 @@ class Outputs:
     def __init__(self, lane: Lane) -> None:
         self.lane, self.code = lane, lane.code
         count = len(lane.system.observables)
-        self._next_time, self._done = lane.memory.array(2)
+        self.next_time, self._done = lane.memory.array(2)
         self._values = lane.memory.array(count, scratch=True)
         self._tangents = lane.memory.array(lane.column_count, count, scratch=True)
 
     @property
     def await_rest(self) -> Expr:
         """Whether all that is left of the run is to find its steady state."""
-        return equal(self.lane.plan.end, inf) & ~(self._next_time < inf)
+        return equal(self.lane.plan.end, inf) & ~(self.next_time < inf)
 
     def begin(self) -> None:
         self._move_to(ZERO)
 
     def times_before(self, until: Expr) -> Iterator[Expr]:
         """A loop whose body must `record`. An output at `until` itself waits for what happens there."""
-        with self.code.repeat_while(self._next_time < until * (1 - SAME_INSTANT)):
-            yield self._next_time
+        with self.code.repeat_while(self.next_time < until * (1 - SAME_INSTANT)):
+            yield self.next_time
 
     def record_at_stop(self) -> None:
-        lane, time = self.lane, self._next_time
+        lane, time = self.lane, self.next_time
         with self.code.repeat_while(select(lane.is_at_rest, time <= inf, is_due(time))):
             self.record(lane.system.observables, lane.tangents(lane.system.observables))
 
@@ -47,4 +47,4 @@ class Outputs:
 
     def _move_to(self, done: Expr) -> None:
         self.code.set(self._done, done)
-        self.code.set(self._next_time, self.lane.buffers.times.lookup(self.lane.plan.first_time + self._done))
+        self.code.set(self.next_time, self.lane.buffers.times.lookup(self.lane.plan.first_time + self._done))

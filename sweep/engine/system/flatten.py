@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sweep.engine.system.firing import Firing, Stochastic, check_firing, firing_reactions
 from sweep.engine.system.growth import self_amplifying_states
 from sweep.engine.system.ports import Port, variable_of
 from sweep.engine.system.shape import Shape
@@ -13,6 +14,7 @@ from sweep.errors import InputError
 from sweep.expressions import ONE, TIME, ZERO, Expr, select, substitute, symbol, walk
 from sweep.model import Model, parse_formula
 from sweep.model.equations import Event, resolve
+from sweep.model.propensities import reacting
 
 CLOCK = symbol("clock rate")  # 0 while equilibrating, else 1
 
@@ -28,6 +30,7 @@ class Problem:
     observables: tuple[Expr, ...]
     features: tuple[tuple[Expr, str], ...]  # the formula and the statistic
     shape: Shape
+    stochastic: Stochastic | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class System:
     seeks_steady_state: bool
     equilibrates: bool
     edges_have_tangents: bool
+    firing: Firing | None
 
 
 def flatten(problem: Problem) -> tuple[System, Start]:
@@ -89,6 +93,7 @@ class _Flattener:
         features = self.finder.hold(guarded(self._resolved([formula for formula, _ in problem.features])))
         held_rates = self.finder.hold(guarded(list(rates.values())))
         triggers = self.finder.hold(self._resolved([~~event.trigger for event in self.model.events]))
+        firing = self._firing(problem.stochastic) if problem.stochastic else None
         system = System(
             arguments=tuple(map(argument, (*problem.varied, *self.start.extra_arguments))),
             unknowns=tuple(map(argument, problem.unknowns)),
@@ -107,13 +112,28 @@ class _Flattener:
             seeks_steady_state=self.shape.seeks_steady_state,
             equilibrates=self.shape.equilibrates,
             edges_have_tangents=self.shape.has_named_edges and bool(problem.unknowns),
+            firing=firing,
         )
+        if firing:
+            check_firing(firing.settings, system.events, system.features, system.switches)
         if problem.unknowns and not set(algebraic).isdisjoint(walk(switch.gap for switch in system.switches)):
             raise InputError(
                 "Sensitivities are not available where a trigger or a piecewise condition depends on the"
                 " variable of a nonlinear algebraic rule."
             )
         return system
+
+    def _firing(self, settings: Stochastic) -> Firing:
+        reactions = firing_reactions(self.model, settings)
+        changes = []
+        for reaction in reactions:
+            made = self._unless_held(reaction.stoichiometry)
+            changes.append(dict(zip(map(_stored, made), self._resolved(list(made.values())), strict=True)))
+        names = reacting(self.model)
+        units = self._resolved([self.model.volume(name) * settings.size for name in names])
+        propensities = self.finder.hold(self._resolved([reaction.rate for reaction in reactions]))
+        molecules = dict(zip(map(_stored, names), units, strict=True))
+        return Firing(settings, tuple(propensities), tuple(changes), molecules)
 
     def _port(self, name: str) -> Port:
         variable, volume = variable_of(self.model, name)
@@ -144,14 +164,17 @@ class _Flattener:
         return CLOCK if self.shape.equilibrates else ONE
 
     def _rates(self) -> list[Expr]:
-        rates = {**self.model.derivatives, **self.model.algebraic_rules}
+        return list(self._unless_held({**self.model.derivatives, **self.model.algebraic_rules}).values())
+
+    def _unless_held(self, changes: Mapping[str, Expr]) -> dict[str, Expr]:
+        rates = dict(changes)
         for name, port in self.ports.items():
             if name in rates:
                 rates[name] = port.overriding(rates[name], ZERO)
         for target, _, _ in self.shape.formulas:
             if (name := variable_of(self.model, target)[0]) in rates:
                 rates[name] = select(self._formulas_apply(), ZERO, rates[name])
-        return list(rates.values())
+        return rates
 
     def _initial(self) -> dict[Expr, Expr]:
         initial = {variable: self.start.values[name] for name, variable in self.stored.items()}

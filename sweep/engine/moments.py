@@ -1,0 +1,137 @@
+"""Means and covariances over cells, and the simulator that gets them from the linear noise approximation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sweep.engine.checks import Checks
+from sweep.engine.outcome import Outcome
+from sweep.engine.simulator import Simulator
+from sweep.engine.system.ports import variable_of
+from sweep.errors import InputError
+from sweep.expressions import Expr, symbol
+from sweep.model import Model, parse_formula
+from sweep.model.linear_noise import LinearNoise, linear_noise
+from sweep.study.experiments import Experiment
+from sweep.study.inputs import Input
+from sweep.study.noun import location
+
+Floats = NDArray[np.float64]
+
+
+def pairs_of(count: int, joint: bool) -> NDArray[np.intp]:
+    """(2, pair): each observable with itself, and then if `joint` each with each later one."""
+    pairs = [*((i, i) for i in range(count)), *(combinations(range(count), 2) if joint else ())]
+    return np.array(pairs, np.intp).reshape(-1, 2).T
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moments(Outcome):
+    """A population for each row. Its trajectories and features are means over the cells."""
+
+    covariances: Floats  # (run, time, pair), in the order of `pairs_of`
+    intrinsic: Floats | None = None  # their intrinsic part, if they have both parts
+    feature_variances: Floats | None = None  # (run, feature)
+    covariance_sensitivities: Floats | None = None  # (run, time, pair, unknown)
+
+
+class LinearNoiseSimulator:
+    """Takes a Simulator's settings. Its features are those of the mean."""
+
+    def __init__(
+        self,
+        model: Model,
+        size: float,
+        joint: bool,
+        *,
+        observables: Mapping[str, Expr],
+        experiments: Mapping[str, Experiment],
+        **settings: Any,
+    ) -> None:
+        given = (*settings.get("varied", ()), *settings.get("fixed", ()))
+        for name, experiment in experiments.items():
+            Checks(model, given).experiment(name, experiment)
+        reset = frozenset(
+            variable_of(model, target)[0]
+            for experiment in experiments.values()
+            for target, stimulus in experiment.inputs.items()
+            if not stimulus.doses
+        )
+        self.equations = equations = linear_noise(model, reset)
+        self._count = len(observables)
+        matrix = equations.covariances(list(observables.values()))
+        spreads = {f"({i}, {j})": matrix[i][j] / size for i, j in pairs_of(self._count, joint).T}
+        self._simulator = Simulator(
+            equations.model,
+            observables={**observables, **spreads},
+            experiments={
+                name: _with_resets(equations, name, each, given) for name, each in experiments.items()
+            },
+            **settings,
+        )
+
+    def compile(self) -> None:
+        self._simulator.compile()
+
+    def run(self, values: ArrayLike, samples: ArrayLike) -> dict[str, Outcome]:
+        return {name: self._parted(outcome) for name, outcome in self._simulator.run(values, samples).items()}
+
+    def _parted(self, outcome: Outcome) -> Moments:
+        means, covariances = np.split(outcome.trajectories, [self._count], axis=2)
+        variances = covariances[..., : self._count]
+        np.maximum(
+            variances, 0, out=variances
+        )  # one that is 0 comes out as the solver's error, of either sign
+        slopes = outcome.sensitivities
+        return Moments(
+            means,
+            outcome.features,
+            outcome.status,
+            outcome.retried,
+            None if slopes is None else slopes[:, :, : self._count],
+            covariances=covariances,
+            covariance_sensitivities=None if slopes is None else slopes[:, :, self._count :],
+        )
+
+
+def _with_resets(
+    equations: LinearNoise, name: str, experiment: Experiment, given: tuple[str, ...]
+) -> Experiment:
+    """An input that sets a species makes it the same in every cell, so more inputs zero its covariances."""
+    model, inputs = equations.model, dict(experiment.inputs)
+    for target, stimulus in experiment.inputs.items():
+        formula = parse_formula(stimulus.formula, model, given) if stimulus.formula else None
+        variable, is_noisy = variable_of(model, target)[0], equations.fluctuates(symbol(target))
+        recalls = stimulus.relative or bool(stimulus.pulses and stimulus.pulses.base is None)
+        if (formula is not None and equations.fluctuates(formula)) or (
+            is_noisy and (variable not in equations.noisy or (recalls and experiment.equilibrate))
+        ):
+            raise InputError(
+                f"{location('experiments', name, 'inputs', target)}: the linear noise approximation cannot"
+                " follow an input that depends on, or overrides a rule of, what differs between cells."
+                ' Use intrinsic = "ssa" or "langevin".'
+            )
+        if not is_noisy or stimulus.doses:
+            continue
+        for covariance in equations.covariances_of(variable):
+            if inputs.setdefault(covariance, _zeroed(stimulus)) != _zeroed(stimulus):
+                raise InputError(
+                    f"{location('experiments', name, 'inputs', target)}: under the linear noise"
+                    " approximation, inputs that set reacting species must do so at the same times."
+                    f" Use doses, or make {target} a boundary species."
+                )
+    return experiment.replace(inputs=inputs)
+
+
+def _zeroed(stimulus: Input) -> Input:
+    if stimulus.formula is not None:
+        return Input(formula="0")
+    if stimulus.pulses:
+        return Input(pulses=stimulus.pulses.replace(level=0, base=0), hold=stimulus.hold)
+    times = [time for time, _ in stimulus.steps or stimulus.linear or ()]
+    holds = stimulus.hold or bool(stimulus.linear)
+    return Input(steps=[(time, 0) for time in times[: 1 if holds else None]], hold=holds)

@@ -1,0 +1,99 @@
+"""Reactions as a stochastic stepper sees them: how often each fires, and what that does to the molecules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sweep.engine.system.switches import Switch
+from sweep.errors import InputError
+from sweep.expressions import TIME, Expr, evaluate, substitute, symbol, walk
+from sweep.expressions.functions import minimum
+from sweep.model.equations import Event, Model, Reaction
+from sweep.model.propensities import among_molecules, one_way_reactions, reacting
+
+STEPS_FOR_ONE = 1000  # of the solver's budget: a firing costs far less than an integrator's step
+
+
+@dataclass(frozen=True)
+class Stochastic:
+    method: Literal["ssa", "langevin"]
+    size: float  # molecules for each unit of amount
+    step: float | None = None  # of the Langevin equation; None follows the fastest rate
+
+
+@dataclass(frozen=True)
+class Firing:
+    settings: Stochastic
+    propensities: tuple[Expr, ...]  # firings per time
+    changes: tuple[Mapping[Expr, Expr], ...]  # for each propensity, the molecules made of each state
+    molecules: Mapping[Expr, Expr]  # in one unit of each state that reactions change
+
+
+def firing_reactions(model: Model, settings: Stochastic) -> list[Reaction]:
+    """One-way reactions whose rates are propensities."""
+    if model.algebraic_rules:
+        raise InputError("Intrinsic noise is not available for a model with nonlinear algebraic rules.")
+    reactions = one_way_reactions(model)
+    if settings.method == "langevin":
+        return [Reaction(each.name, settings.size * each.rate, each.stoichiometry) for each in reactions]
+    for name in model.rate_rules:
+        raise InputError(
+            f"Exact simulation cannot follow the rate rule for {name!r}. Write it as reactions, or use"
+            ' intrinsic = "langevin" or "lna".'
+        )
+    for reaction in reactions:
+        if any(made % 1 for made in evaluate(list(reaction.stoichiometry.values()), model.nominal)):
+            raise InputError(
+                f"The reaction {reaction.name!r} makes or uses a fraction of a molecule, which exact"
+                ' simulation cannot. Use intrinsic = "langevin" or "lna".'
+            )
+    counts = {name: symbol(name) * (model.volume(name) * settings.size) for name in reacting(model)}
+    return [
+        Reaction(each.name, settings.size * among_molecules(model, each, counts), each.stoichiometry)
+        for each in reactions
+    ]
+
+
+def own_features(model: Model, settings: Stochastic) -> list[tuple[Expr, str]]:
+    """After the study's features, a Langevin run gives the share of its time with a species below 0."""
+    is_negative = minimum(0, *map(symbol, reacting(model))) < 0
+    return [(is_negative, "mean")] if settings.method == "langevin" else []
+
+
+def live(formulas: Sequence[Expr], switches: Sequence[Switch]) -> list[Expr]:
+    """With unforeseeable switches written out. Unlike an integrator, a jump needs no restart."""
+    meanings: dict[Expr, Expr] = {}
+    for switch in switches:
+        if switch.slope is None:
+            (meanings[switch.variable],) = substitute([switch.live], meanings)
+    return substitute(formulas, meanings)
+
+
+def watched(triggers: Sequence[Expr], switches: Sequence[Switch]) -> list[Switch]:
+    """The switches at whose change a run must stop nonetheless: those in triggers and in foreseen times."""
+    used = set(walk([*triggers, *(switch.live for switch in switches if switch.slope is not None)]))
+    return [switch for switch in switches if switch.slope is None and switch.variable in used]
+
+
+def check_firing(
+    settings: Stochastic,
+    events: Sequence[Event],
+    features: Sequence[tuple[Expr, str]],
+    switches: Sequence[Switch],
+) -> None:
+    def follows_time(formula: Expr) -> bool:
+        return settings.method == "ssa" and TIME in set(walk(live([formula], switches)))
+
+    for event in events:
+        if follows_time(event.trigger):
+            raise InputError(
+                f"Exact simulation cannot foresee when the event {event.name!r} triggers. A comparison there"
+                " may be of species, or linear in time, but not both."
+            )
+    for formula, stat in features:
+        if stat in ("peaks", "period"):
+            raise InputError(
+                f"features: every firing is a peak of a noisy run, so it has no {stat!r} to speak of."
+            )
+        if stat != "final" and follows_time(formula):
+            raise InputError(f"features: exact simulation has no {stat!r} of a formula that moves with time.")
