@@ -11,8 +11,9 @@ from designs.protocols import Protocols, ProtocolSpace
 from designs.stimuli import SHAPES
 from sweep.analysis.fisher import Floats, fisher_matrix, marginalised, triangle
 from sweep.engine.outcome import Outcome, Status
-from sweep.jobs.fisher import Unknowns, Whitener
+from sweep.jobs.fisher import Unknowns
 from sweep.jobs.simulation import make_simulator
+from sweep.jobs.snapshots import whitener_for
 from sweep.model.python import PythonModel
 from sweep.study.experiments import Experiment
 from sweep.study.priors import Prior
@@ -37,7 +38,7 @@ class Laboratory:
         self.study, self.space, self.unknowns, self._device = study, space, unknowns, device
         self.done = {name: experiment for name, experiment in study.experiments.items() if experiment.done}
         parameters = study.space
-        self.whitener = Whitener(study, parameters.names, [*self.done, *space.templates])
+        self.whitener = whitener_for(study, parameters.names, [*self.done, *space.templates])
         self._drawn = tuple(dict.fromkeys([*unknowns.names, *parameters.priors]))
         self.nominal = np.array([[parameters.nominal[name] for name in self._drawn]])
         self._fixed = {name: parameters.nominal[name] for name in parameters.names if name not in self._drawn}

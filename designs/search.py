@@ -39,6 +39,7 @@ _PLAIN = 2000
 
 class SearchJob(Job):
     kind = "search"
+    takes_cells = True
     Table = Search
     table: Search
 

@@ -21,6 +21,7 @@ _MODULES = {
     "TimeRange": "sweep.study.experiments",
     "Input": "sweep.study.inputs",
     "Pulses": "sweep.study.inputs",
+    "Cells": "sweep.study.cells",
     "Solver": "sweep.study.solver",
     "Sweep": "sweep.jobs.sweep",
     "SweepJob": "sweep.jobs.sweep",

@@ -8,6 +8,7 @@ MOST_ROWS = 2**16
 LONGEST_SECONDS = 2.0  # what an interruption loses, and how long a cancellation takes
 SHORTEST_SECONDS = 0.02  # about the fixed cost of storing a block
 FEWEST_BLOCKS = 16
+STOCHASTIC_SECONDS = 1e-3  # only running tells how often reactions fire, so this errs on the long side
 # A Python function may take a microsecond or an hour, so it gets enough blocks to fill a cluster.
 FEWEST_PYTHON_BLOCKS = 64
 MOST_PYTHON_ROWS = 2**12
@@ -18,7 +19,11 @@ def seconds_per_row(study: Study, unknowns: int = 0) -> float | None:
     if isinstance(study.model, PythonModel):
         return None
     runs = sum(2 if experiment.equilibrate else 1 for experiment in study.experiments.values())
-    return runs * (1 + 2 * unknowns) * max(4e-6, 0.4e-6 * len(study.model.derivatives) ** 1.35)
+    states, cells = len(study.model.derivatives), study.cells
+    if cells and cells.is_stochastic:
+        return runs * STOCHASTIC_SECONDS
+    states += states * (states + 1) // 2 if cells and cells.intrinsic else 0
+    return runs * (1 + 2 * unknowns) * max(4e-6, 0.4e-6 * states**1.35)
 
 
 def rows_per_block(rows: int, bytes_per_row: int, seconds: float | None) -> int:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from sweep.cube.layout import Coordinate, Variable
 from sweep.engine.outcome import REMEDIES, Outcome, Status
 from sweep.errors import InputError
-from sweep.jobs.fisher import Unknowns, Whitener
+from sweep.jobs.fisher import Unknowns
 from sweep.jobs.simulation import Simulation, make_simulator
+from sweep.jobs.snapshots import whitener_for
 from sweep.study.study import Study
 
 _WORKING_BYTES = 32 * 2**20  # of sensitivities in memory at once
@@ -31,7 +32,7 @@ class SimulationWithDerivatives(Simulation):
     ) -> None:
         self._unknowns = Unknowns(study, study.unknowns)
         given = [*varied, *fixed]
-        self._whitener = Whitener(study, given, study.experiments) if "fisher" in keep else None
+        self._whitener = whitener_for(study, given, study.experiments) if "fisher" in keep else None
         self._keeps_sensitivities = "sensitivities" in keep
         formulas = self._whitener.observables if self._whitener else study.formulas(given)
         options = {"unknowns": study.unknowns, "observables": formulas, "keep_trajectories": True}
@@ -136,7 +137,7 @@ class SimulationWithDerivatives(Simulation):
 
 
 def _with_status(outcome: Outcome, status: NDArray[np.uint8]) -> Outcome:
-    for numbers in (outcome.trajectories, outcome.features, outcome.sensitivities):
-        assert numbers is not None
-        numbers[status != outcome.status] = np.nan
+    for numbers in vars(outcome).values():
+        if numbers is not None and numbers.dtype == np.float64:
+            numbers[status != outcome.status] = np.nan
     return replace(outcome, status=status)

@@ -80,6 +80,8 @@ def _log_precision(name: str, prior: Prior) -> float:
 class Whitener:
     """Divides sensitivities by noise. Simulate its `observables`, which include what the noise refers to."""
 
+    needs_noise = True
+
     def __init__(self, study: Study, given: Collection[str], experiments: Collection[str]) -> None:
         measured = {name for experiment in experiments for name in study.measured(experiment)}
         self.readouts = tuple(name for name in study.readouts if name in measured)
@@ -88,6 +90,8 @@ class Whitener:
         self._noise: dict[str, NoiseModel] = {}
         for name in self.readouts:
             if (noise := study.readouts[name].noise) is None:
+                if not self.needs_noise:
+                    continue
                 raise InputError(
                     f"{location('observables', name)}: Fisher information needs the noise of all that is "
                     f'measured, as in {name} = {{ formula = "{study.readouts[name].formula}", '
@@ -136,36 +140,43 @@ class Whitener:
         `maximum` comes from the runs of `nominal`, which are repeated in turn to match. `taken` says for each
         (run, time, readout) whether it is measured.
         """
-        status, factors = outcome.status.copy(), []
-        repeated = np.arange(len(status)) % len(nominal.status)
-        if self.uses_maximum:
-            status = np.where(status == Status.OK, nominal.status[repeated], status)
+        status, factors = self._status(outcome, nominal), []
         for place, name in enumerate(self.readouts):
             if not taken[..., place].any():
                 assert outcome.sensitivities is not None
                 factors.append(np.zeros((len(status), 1, outcome.sensitivities.shape[-1])))
                 continue
-            sizes = np.abs(nominal.trajectories[repeated, :, self._column[name]])
-            maximum = np.where(taken[..., place], sizes, 0).max(axis=1, keepdims=True)
-            rows = self._readout_rows(name, outcome, maximum, experiment.output_times, taken[..., place])
+            rows = self._readout_rows(name, outcome, nominal, experiment.output_times, taken[..., place])
             status[(status == Status.OK) & ~np.isfinite(rows).all(axis=(1, 2))] = Status.NO_NOISE
             factors.append(rows * np.sqrt(experiment.replicates))
         for rows in factors:
             rows[status != Status.OK] = 0
         return factors, status
 
-    def _readout_rows(
-        self, name: str, outcome: Outcome, maximum: Floats, times: Floats, taken: NDArray[np.bool_]
-    ) -> Floats:
+    def _status(self, outcome: Outcome, nominal: Outcome) -> NDArray[np.uint8]:
+        needs_nominal = self.uses_maximum & (outcome.status == Status.OK)
+        return np.where(needs_nominal, np.resize(nominal.status, len(outcome.status)), outcome.status)
+
+    def _noise_inputs(
+        self, name: str, outcome: Outcome, nominal: Outcome, taken: NDArray[np.bool_]
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """The values of what a readout's noise refers to, and their slopes."""
         assert outcome.sensitivities is not None
-        noise = self._noise[name]
+        noise, repeated = self._noise[name], np.arange(len(outcome.status)) % len(nominal.status)
+        sizes = np.abs(nominal.trajectories[repeated, :, self._column[name]])
+        maximum = np.where(taken, sizes, 0).max(axis=1, keepdims=True)
         columns = {VALUE: self._column[name]} | {
             each: self._column[_hidden(each)] for each in noise.parameters
         }
         values = {each: outcome.trajectories[..., column] for each, column in columns.items()} | {
             MAXIMUM: maximum
         }
-        slopes = {each: outcome.sensitivities[:, :, column] for each, column in columns.items()}
+        return values, {each: outcome.sensitivities[:, :, column] for each, column in columns.items()}
+
+    def _readout_rows(
+        self, name: str, outcome: Outcome, nominal: Outcome, times: Floats, taken: NDArray[np.bool_]
+    ) -> Floats:
+        noise, (values, slopes) = self._noise[name], self._noise_inputs(name, outcome, nominal, taken)
         with np.errstate(all="ignore"):
             sd = np.sqrt(noise.variance(values, times))
             mean_slopes, sd_slopes = slopes[VALUE], None

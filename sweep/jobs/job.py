@@ -51,10 +51,13 @@ class Job(ABC):
 
     kind: ClassVar[str]  # the table's name in a study file
     Table: ClassVar[type[Noun]]
+    takes_cells: ClassVar[bool] = False
 
     def __init__(self, study: Study, table: Noun, device: str = "cpu") -> None:
         if device not in DEVICES:
             raise InputError(f"The device is cpu or cuda, not {device!r}.{suggestion(device, DEVICES)}")
+        if study.cells and not self.takes_cells:
+            raise InputError(f"[{self.kind}] cannot take cell-to-cell noise into account. Leave out [cells].")
         self.study, self.table, self.device = with_outputs(study), table, device
 
     @property

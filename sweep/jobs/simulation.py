@@ -1,7 +1,7 @@
 """From rows of values to a cube's variables: what a sweep and `simulate` share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from sweep.engine.python_simulator import PythonSimulator, find_outputs
 from sweep.errors import InputError
 from sweep.jobs.derived_features import DerivedFeatures
 from sweep.jobs.differences import DifferencingSimulator
+from sweep.jobs.population import Population
 from sweep.model.python import PythonModel
 from sweep.study.noun import location
 from sweep.study.study import Study
@@ -60,7 +61,7 @@ def with_outputs(study: Study) -> Study:
 
 def make_simulator(
     study: Study, varied: Sequence[str], fixed: Mapping[str, float], device: str = "cpu", **options: Any
-) -> Simulator | PythonSimulator | DifferencingSimulator:
+) -> Simulator | PythonSimulator | DifferencingSimulator | Population:
     """The simulator for either kind of model. `options` replace the study's own settings."""
     settings: dict[str, Any] = {
         "varied": tuple(varied),
@@ -71,11 +72,13 @@ def make_simulator(
         "seed": study.seed,
         "keep_trajectories": True,
     }
-    if not isinstance(study.model, PythonModel):
-        settings |= {"solver": study.solver, "device": device} | options
-        return Simulator(study.model, **settings)
-    if device != "cpu":
+    if isinstance(study.model, PythonModel) and device != "cpu":
         raise InputError(f"A Python model runs as it is written; leave out --device {device}.")
+    compiled = {"solver": study.solver, "device": device}
+    if study.cells:
+        return Population(study, **settings | compiled | options)
+    if not isinstance(study.model, PythonModel):
+        return Simulator(study.model, **settings | compiled | options)
     if unknowns := options.pop("unknowns", ()):
         return DifferencingSimulator(
             study.model, unknowns=unknowns, rtol=study.solver.rtol, **settings | options
@@ -85,6 +88,8 @@ def make_simulator(
 
 class Simulation:
     """Every experiment of a study, run for rows of values and laid out as a cube's variables."""
+
+    runs_in_a_row = 1  # of each experiment
 
     def __init__(
         self,
@@ -120,9 +125,18 @@ class Simulation:
         """Lines to add to a job's description."""
         return ""
 
+    def conclusion(self, read: Callable[[str], NDArray[Any]]) -> str:
+        """What the user should know of the stored results."""
+        return ""
+
     def compile(self) -> None:
         for simulator in self._simulators:
             simulator.compile()
+
+    @property
+    def inner_dimensions(self) -> dict[str, int]:
+        """Those that it adds after the samples and grids, and that only the rows' keys tell apart."""
+        return {}
 
     @property
     def coordinates(self) -> dict[str, Coordinate]:
@@ -156,6 +170,11 @@ class Simulation:
         outcomes: dict[str, Outcome] = {}
         for simulator, table in zip(self._simulators, values, strict=True):
             outcomes.update(simulator.run(table, keys))
+        return self.results(outcomes, values)
+
+    def results(
+        self, outcomes: Mapping[str, Outcome], values: Sequence[NDArray[np.float64]]
+    ) -> dict[str, NDArray[Any]]:
         arrays = self.laid_out(outcomes)
         unkept = {
             name: self._trajectories(index, name, outcomes)

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from sweep.cube.layout import Coordinate, Layout, Region, Tiling, Variable
 from sweep.errors import InputError
 from sweep.jobs.blocks import rows_per_block, seconds_per_row
+from sweep.jobs.cells import cell_simulation
 from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.job import Job, Piece, Results, Stage
 from sweep.jobs.rows import DesignRows, DrawnRows, Rows, label, nominal_row, table_rows
@@ -23,7 +24,7 @@ from sweep.study.sensitivity_designs import FEWEST_GROUPS
 from sweep.study.study import Study
 
 Method = Literal["lhs", "sobol", "random", "saltelli", "morris"]
-Kept = Literal["trajectories", "fisher", "sensitivities"]
+Kept = Literal["trajectories", "fisher", "sensitivities", "cells", "covariances"]
 
 MOST_BLOCKS = 2**20
 MOST_BYTES_PER_ROW = 2**31
@@ -53,6 +54,7 @@ class SweepJob(Job):
     kind = "sweep"
     Table = Sweep
     table: Sweep
+    takes_cells = True
 
     def __init__(self, study: Study, table: Sweep | None = None, device: str = "cpu") -> None:
         super().__init__(study, table or Sweep(), device)
@@ -69,7 +71,9 @@ class SweepJob(Job):
         }
         given, keep = ([*self.rows.names, *space.grids], {**space.fixed, **unvaried}), self.table.keep
         self.simulation = (
-            SimulationWithDerivatives(study, *given, keep=keep, apart=self._apart, device=device)
+            cell_simulation(study, *given, keep, apart=self._apart, device=device)
+            if study.cells or {"cells", "covariances"} & {*keep}
+            else SimulationWithDerivatives(study, *given, keep=keep, apart=self._apart, device=device)
             if set(keep) - {"trajectories"}
             else Simulation(study, *given, keep_trajectories=bool(keep), apart=self._apart, device=device)
         )
@@ -82,6 +86,7 @@ class SweepJob(Job):
         self.dimensions = {"sample": self.rows.samples} | {
             name: len(grid) for name, grid in self.grids.items()
         }
+        self.dimensions |= self.simulation.inner_dimensions
         self.tiling = self._tiling()
 
     def _rows(self) -> Rows:
@@ -90,7 +95,7 @@ class SweepJob(Job):
             return table_rows(study, table.from_)
         if table.samples is None:
             return nominal_row(study)
-        may_be_stochastic = isinstance(study.model, PythonModel)
+        may_be_stochastic = isinstance(study.model, PythonModel) or (study.cells and study.cells.is_sampled)
         if table.samples > 1 and not study.space.priors and not may_be_stochastic:
             raise InputError(
                 "sweep.samples: no parameter has a distribution, so every sample would be the same."
@@ -105,9 +110,7 @@ class SweepJob(Job):
             raise InputError(
                 f"One sample would take {row_bytes / 1e9:.1f} GB. Keep fewer observables or times."
             )
-        rows = rows_per_block(
-            math.prod(shape), row_bytes, seconds_per_row(self.study, len(self.simulation.unknowns))
-        )
+        rows = rows_per_block(math.prod(shape), row_bytes, self._seconds_per_row)
         tiling = Tiling.of_at_most(rows, shape)
         if math.prod(tiling.counts) > MOST_BLOCKS:
             raise InputError(
@@ -116,8 +119,14 @@ class SweepJob(Job):
         return tiling
 
     @property
+    def _seconds_per_row(self) -> float | None:
+        seconds = seconds_per_row(self.study, len(self.simulation.unknowns))
+        return seconds and seconds * self.simulation.runs_in_a_row
+
+    @property
     def runs(self) -> int:
-        return math.prod(self.dimensions.values()) * len(self.study.experiments)
+        rows = math.prod(self.dimensions.values())
+        return rows * len(self.study.experiments) * self.simulation.runs_in_a_row
 
     def describe(self) -> str:
         sizes = {
@@ -132,6 +141,9 @@ class SweepJob(Job):
             method = self.table.from_.name if self.table.from_ else self.table.method
             source = f"varying {', '.join(self.rows.names) or 'no parameter'} ({method})"
         return f"Sweep of {self.study.model.name}: {shape or 'one run'}, {source}{self.simulation.describe()}"
+
+    def conclusion(self, results: Results) -> str:
+        return self.simulation.conclusion(results.read)
 
     def compile(self) -> None:
         self.simulation.compile()
@@ -149,7 +161,7 @@ class SweepJob(Job):
 
     @cached_property
     def stages(self) -> list[Stage]:
-        seconds = seconds_per_row(self.study, len(self.simulation.unknowns))
+        seconds = self._seconds_per_row
         block_seconds = seconds and seconds * math.prod(self.tiling.block)
         return [Stage("sweep", len(self.tiling), self._block, marker="status", seconds=block_seconds)]
 
@@ -173,10 +185,10 @@ class SweepJob(Job):
         self, drawn: NDArray[np.float64], region: Region
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The block's values as (column, row), and each row's number in the whole sweep."""
-        if not self.grids:
+        if len(region) == 1:
             return drawn, np.arange(region[0].start, region[0].stop)
         places = np.mgrid[region].reshape(len(region), -1)
-        points = [grid[place] for grid, place in zip(self.grids.values(), places[1:], strict=True)]
+        points = [grid[place] for grid, place in zip(self.grids.values(), places[1:], strict=False)]
         values = np.vstack([drawn[:, places[0] - region[0].start], *points])
         return values, np.asarray(np.ravel_multi_index(tuple(places), self.tiling.shape))
 

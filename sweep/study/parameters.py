@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Discriminator, Tag, field_validator
 
@@ -13,6 +13,8 @@ from sweep.model.equations import Model
 from sweep.study.models import AnyModel
 from sweep.study.noun import Noun, Number, location
 from sweep.study.priors import Prior
+
+Entry = TypeVar("Entry")
 
 
 class Grid(Noun):
@@ -59,7 +61,7 @@ def resolve(
     table: Mapping[str, Parameter], model: AnyModel, input_targets: Collection[str]
 ) -> ParameterSpace:
     candidates = [name for name in positive_constants(model) if name not in input_targets]
-    entries = _expand_patterns(table, candidates)
+    entries = expand_patterns(table, candidates, ("parameters",))
     fixed = {name: entry for name, entry in entries.items() if isinstance(entry, float)}
     varying = {name: entry for name, entry in entries.items() if not isinstance(entry, float)}
     stated = {name: entry.value for name, entry in varying.items() if entry.value is not None}
@@ -91,25 +93,27 @@ def _nominal(model: AnyModel, given: Mapping[str, float]) -> dict[str, float]:
     return {**model.nominal, **given}
 
 
-def _expand_patterns(table: Mapping[str, Parameter], candidates: Sequence[str]) -> dict[str, Parameter]:
+def expand_patterns(
+    table: Mapping[str, Entry], candidates: Sequence[str], where: tuple[str, ...]
+) -> dict[str, Entry]:
     matches = {
         key: dict.fromkeys(name for name in candidates if fnmatchcase(name, key))
         for key in table
         if not set(key).isdisjoint("*?[")
     }
-    entries: dict[str, Parameter] = {}
+    entries: dict[str, Entry] = {}
     for key, entry in table.items():
         if key not in matches:
             entries[key] = entry
         elif not matches[key]:
-            raise InputError(f"{location('parameters', key)}: matches no positive constant parameter.")
+            raise InputError(f"{location(*where, key)}: matches no positive constant parameter.")
         else:
             names = (name for name in matches[key] if name not in table)
-            entries.update((name, entry) for name in names if _narrowest(name, matches) == key)
+            entries.update((name, entry) for name in names if _narrowest(name, matches, where) == key)
     return entries
 
 
-def _narrowest(name: str, matches: Mapping[str, Mapping[str, None]]) -> str:
+def _narrowest(name: str, matches: Mapping[str, Mapping[str, None]], where: tuple[str, ...]) -> str:
     narrowest, *others = sorted(
         (pattern for pattern in matches if name in matches[pattern]),
         key=lambda pattern: (len(matches[pattern]), pattern == "*"),
@@ -117,7 +121,7 @@ def _narrowest(name: str, matches: Mapping[str, Mapping[str, None]]) -> str:
     for other in others:
         if other != "*" and not matches[narrowest].keys() < matches[other].keys():
             raise InputError(
-                f"parameters: {narrowest!r} and {other!r} both match {name}, and neither is the narrower. "
+                f"{location(*where)}: {narrowest!r} and {other!r} both match {name}, and neither is the narrower. "
                 f"Give {name} a line of its own."
             )
     return narrowest

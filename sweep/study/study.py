@@ -12,6 +12,7 @@ from sweep.errors import InputError, suggestion
 from sweep.expressions import Expr, names_in
 from sweep.model import parse_formula
 from sweep.model.equations import Model
+from sweep.study.cells import Cells
 from sweep.study.experiments import Experiment
 from sweep.study.features import AnyFeature, Feature
 from sweep.study.models import AnyModel, describe, load_model
@@ -37,6 +38,7 @@ class Study(Noun):
     features: dict[str, AnyFeature] = Field(default_factory=dict)
     experiments: dict[str, Experiment]
     solver: Solver = Field(default_factory=Solver)
+    cells: Cells | None = None
     unknown: tuple[str, ...] | None = None
 
     @field_validator("seed")
@@ -121,6 +123,7 @@ class Study(Noun):
             raise InputError(f"{location(*where)}: {error}") from None
 
     def _names_in_use(self, names: list[str]) -> Iterable[str]:
+        yield from self.cells.spread_names if self.cells else ()
         for name, observable in self.readouts.items():
             yield from names_in([self.parse(observable.formula, names, ("observables", name))])
             for key, size in observable.noise or ():
