@@ -74,7 +74,7 @@ def make_simulator(
     }
     if isinstance(study.model, PythonModel) and device != "cpu":
         raise InputError(f"A Python model runs as it is written; leave out --device {device}.")
-    compiled = {"solver": study.solver, "device": device}
+    compiled: dict[str, Any] = {"solver": study.solver, "device": device}
     if study.cells:
         return Population(study, **settings | compiled | options)
     if not isinstance(study.model, PythonModel):

@@ -121,7 +121,7 @@ def _narrowest(name: str, matches: Mapping[str, Mapping[str, None]], where: tupl
     for other in others:
         if other != "*" and not matches[narrowest].keys() < matches[other].keys():
             raise InputError(
-                f"{location(*where)}: {narrowest!r} and {other!r} both match {name}, and neither is the narrower. "
-                f"Give {name} a line of its own."
+                f"{location(*where)}: {narrowest!r} and {other!r} both match {name}, and neither is the "
+                f"narrower. Give {name} a line of its own."
             )
     return narrowest
