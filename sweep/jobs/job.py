@@ -51,6 +51,7 @@ class Job(ABC):
 
     kind: ClassVar[str]  # the table's name in a study file
     Table: ClassVar[type[Noun]]
+    compares_models: ClassVar[bool] = False
     takes_cells: ClassVar[bool] = False
 
     def __init__(self, study: Study, table: Noun, device: str = "cpu") -> None:
@@ -58,7 +59,11 @@ class Job(ABC):
             raise InputError(f"The device is cpu or cuda, not {device!r}.{suggestion(device, DEVICES)}")
         if study.cells and not self.takes_cells:
             raise InputError(f"[{self.kind}] cannot take cell-to-cell noise into account. Leave out [cells].")
-        self.study, self.table, self.device = with_outputs(study), table, device
+        if study.models and not self.compares_models:
+            raise InputError(
+                f"[{self.kind}] takes one `model`. Only [information] and [inference] compare [models]."
+            )
+        self.study, self.table, self.device = study if study.models else with_outputs(study), table, device
 
     @property
     @abstractmethod

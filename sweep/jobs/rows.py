@@ -42,7 +42,7 @@ class DrawnRows:
             for name, prior in study.space.priors.items()
             for experiment in study.experiments
         }
-        self._method, self._seed = method, study.seed
+        self._method, self._seed, self._joint = method, study.seed, study.joint
         self.samples = samples
         self.columns: Sequence[str] = tuple(self._priors)
         self.names: Sequence[str] = tuple(study.space.priors)
@@ -53,8 +53,9 @@ class DrawnRows:
         if not self.columns:
             return np.empty((0, len(rows)))
         points = unit_rows(self._method, self._seed, self.samples, len(self.columns), rows)
-        for column, prior in zip(points, self._priors.values(), strict=True):
-            column[:] = prior.quantile(column)
+        joint = self._joint.at(points[self.columns.index(self._joint.names[0])]) if self._joint else {}
+        for column, (name, prior) in zip(points, self._priors.items(), strict=True):
+            column[:] = joint[name] if name in joint else prior.quantile(column)
         return points
 
 
@@ -64,6 +65,8 @@ class DesignRows(DrawnRows):
     def __init__(self, study: Study, method: str, groups: int) -> None:
         super().__init__(study, method, groups)
         self.samples = groups * group_size(method, len(self.columns))
+        if study.joint:
+            raise InputError(f"sweep.method: {method} needs independent parameters, and `prior` is joint.")
         if not self.columns:
             raise InputError(f"sweep.method: {method} needs parameters that have a distribution.")
         if method == "saltelli" and 2 * len(self.columns) > MOST_SOBOL_COLUMNS:

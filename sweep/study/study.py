@@ -13,6 +13,8 @@ from sweep.expressions import Expr, names_in
 from sweep.model import parse_formula
 from sweep.model.equations import Model
 from sweep.study.cells import Cells
+from sweep.study.alternatives import Alternative
+from sweep.study.draws import Draws, JointDraws, read_draws
 from sweep.study.experiments import Experiment
 from sweep.study.features import AnyFeature, Feature
 from sweep.study.models import AnyModel, describe, load_model
@@ -40,6 +42,18 @@ class Study(Noun):
     solver: Solver = Field(default_factory=Solver)
     cells: Cells | None = None
     unknown: tuple[str, ...] | None = None
+    prior: Draws | None = None  # joint draws, which take the place of those parameters' distributions
+    models: dict[str, Alternative] | None = None  # to compare; `model` is then the first of them
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stands_for_its_first_model(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or table.get("models") is None:
+            return table
+        if not isinstance(table["models"], dict) or len(table["models"]) < 2:
+            raise ValueError("a comparison needs two or more [models.NAME] tables.")
+        models = {name: Alternative.from_table(one, "models", name) for name, one in table["models"].items()}
+        return table | {"models": models, "model": next(iter(models.values())).file}
 
     @field_validator("seed")
     @classmethod
@@ -60,7 +74,12 @@ class Study(Noun):
 
     @cached_property
     def space(self) -> ParameterSpace:
-        return resolve(self.parameters, self.model, self.input_targets)
+        table = self.joint.in_place_of(self.parameters) if self.joint else self.parameters
+        return resolve(table, self.model, self.input_targets)
+
+    @cached_property
+    def joint(self) -> JointDraws | None:
+        return self.prior and read_draws(self.prior, [*self.model.nominal, *self.parameters])
 
     @cached_property
     def readouts(self) -> dict[str, Observable]:
@@ -154,6 +173,7 @@ class Study(Noun):
         for name in self.unused(names):
             setters = [key for key, experiment in self.experiments.items() if name in experiment.set]
             where = location("parameters", name) if name in self.parameters else source
+            where = "prior" if self.joint and name in self.joint.names else where
             where = location("experiments", setters[0], "set", name) if setters else where
             raise InputError(
                 f"{where}: the model has no {name!r}, and no observable or input uses it."
