@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf, nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,59 +42,49 @@ class Batch:
         arguments = np.hstack([values, np.tile(extra, (rows, 1))]) if extra else np.ascontiguousarray(values)
         edges, port_plans, valid = self._edges(arguments)
         outputs = rows * np.cumsum([0, *map(len, self.times)])
-        observables, unknowns = len(system.observables), len(system.unknowns)
-        buffers = Buffers(
-            counter=0,
-            settings=0,
-            plans=0,
+        buffers = Buffers[Any](*[0] * len(Buffers._fields))._replace(
             arguments=arguments,
             samples=samples.astype(np.float64),
             times=self._all_times,
             edges=edges,
-            carried=np.empty((len(self._equilibrations) * rows, kernel.carried_size)),
-            trajectories=np.empty((outputs[-1], observables)),
-            sensitivities=np.empty((outputs[-1], unknowns, observables)),
-            summaries=0,
+            carried=kernel.run.private_buffer(len(self._equilibrations) * rows * kernel.carried_size),
             lapack_factor=kernel.lapack[0],
             lapack_solve=kernel.lapack[1],
             lapack_letter=NO_TRANSPOSE,
         )
         if self._equilibrations:
-            self._launch(kernel, buffers, self._equilibration_plans(rows))
-        summaries = self._launch(kernel, buffers, self._experiment_plans(rows, outputs, port_plans))
-        self.last_steps = summaries[..., 1]
-        return [
-            Outcome(
-                trajectories=buffers.trajectories[start:stop].reshape(rows, len(times), observables),
-                features=summary[:, 2:],
-                status=np.where(is_possible, summary[:, 0], Status.INVALID_PROTOCOL).astype(np.uint8),
-                retried=np.full(rows, is_second_try),
-                sensitivities=buffers.sensitivities[start:stop]
-                .reshape(rows, len(times), unknowns, observables)
-                .swapaxes(2, 3)
-                if unknowns
-                else None,
+            self._launch(kernel, buffers, self._equilibration_plans(rows), outputs=0)
+        buffers = self._launch(
+            kernel, buffers, self._experiment_plans(rows, outputs, port_plans), outputs[-1]
+        )
+        self.last_steps = buffers.summaries[..., 1]
+        outcomes = []
+        for i, (times, summary) in enumerate(zip(self.times, buffers.summaries, strict=True)):
+            trajectories, sensitivities = (
+                array[outputs[i] : outputs[i + 1]].reshape(rows, len(times), *array.shape[1:])
+                for array in (buffers.trajectories, buffers.sensitivities)
             )
-            for start, stop, times, summary, is_possible in zip(
-                outputs, outputs[1:], self.times, summaries, valid, strict=False
+            status = np.where(valid[i], summary[:, 0], Status.INVALID_PROTOCOL).astype(np.uint8)
+            by_unknown = sensitivities.swapaxes(2, 3) if system.unknowns else None
+            outcomes.append(
+                Outcome(trajectories, summary[:, 2:], status, np.full(rows, is_second_try), by_unknown)
             )
-        ]
+        return outcomes
 
-    def _launch(self, kernel: Kernel, buffers: Buffers, plans: list[list[float]]) -> Floats:
-        rows, solver = len(buffers.samples), self.solver
-        settings = Settings(
-            rows, rows * len(plans), self.seed, solver.rtol, solver.atol or 0, solver.max_steps
+    def _launch(self, kernel: Kernel, buffers: Buffers, plans: list[list[float]], outputs: int) -> Buffers:
+        rows, solver, system = len(buffers.samples), self.solver, self.system
+        runs = rows * len(plans)
+        settings = Settings(rows, runs, self.seed, solver.rtol, solver.atol or 0, solver.max_steps)
+        buffers = buffers._replace(
+            counter=np.zeros(1, np.int64),
+            settings=np.array(settings, np.float64),
+            plans=np.array(plans, np.float64),
+            trajectories=np.empty((outputs, len(system.observables))),
+            sensitivities=np.empty((outputs, len(system.unknowns), len(system.observables))),
+            summaries=np.empty((len(plans), rows, 2 + len(system.features))),
         )
-        summaries = np.empty((len(plans), rows, 2 + len(self.system.features)))
-        kernel.run(
-            buffers._replace(
-                counter=np.zeros(1, np.int64),
-                settings=np.array(settings, np.float64),
-                plans=np.array(plans, np.float64),
-                summaries=summaries,
-            )
-        )
-        return summaries
+        kernel.run(buffers, [buffers.trajectories, buffers.sensitivities, buffers.summaries], runs)
+        return buffers
 
     def _adjustments_of(self, experiment: Experiment) -> list[float]:
         numbers: list[float] = []

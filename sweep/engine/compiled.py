@@ -12,8 +12,10 @@ from typing import Any
 from sweep.engine.system.flatten import Problem, System, flatten
 from sweep.expressions import Expr, walk
 
-MOST_UNROLLED_OPERATIONS = int(__import__("os").environ.get("UNROLL", 250))
-MOST_STATES_FOR_WIDE_LANES = int(__import__("os").environ.get("WIDE", 0))
+LANES = 8
+# Beyond these, unrolled code spills so many registers that loops are faster.
+MOST_UNROLLED_STATES = {"cpu": 26, "cuda": 60}
+MOST_UNROLLED_OPERATIONS = {"cpu": 400, "cuda": 2000}
 QUEUE_CAPACITY, SECOND_TRY_QUEUE_CAPACITY = 16, 4096
 HEADER = struct.Struct("<3q")
 
@@ -22,12 +24,12 @@ _compiling = threading.RLock()
 
 class Kernel:
     def __init__(self, system: System, device: str, is_second_try: bool) -> None:
-        from sweep.engine.codegen import cpu
+        from sweep.engine.codegen import cpu, cuda
         from sweep.engine.codegen.cache import cached
 
-        self._system, self._is_second_try = system, is_second_try
-        self._target = cpu
-        key = repr((_source_digest(), self._target.identity(), is_second_try, _described(system), _tuning()))
+        self._system, self._device, self._is_second_try = system, device, is_second_try
+        self._target: Any = {"cpu": cpu, "cuda": cuda}[device]
+        key = repr((_source_digest(), self._target.identity(), is_second_try, _described(system)))
         entry = cached(key, self._build)
         width, slots, self.carried_size = HEADER.unpack_from(entry)
         self.run = self._target.Program(entry[HEADER.size :], width, slots)
@@ -39,17 +41,19 @@ class Kernel:
         from sweep.engine.kernel.exact import Exact
         from sweep.engine.kernel.lane import Lane
         from sweep.engine.kernel.langevin import Langevin
-        from sweep.engine.kernel.linear import PivotedFactors, SparseFactors
+        from sweep.engine.kernel.linear import Factors, PivotedFactors, SparseFactors
         from sweep.engine.kernel.loop import Loop, Stepper
 
-        system = self._system
+        system, device = self._system, self._device
+        factorise: type[Factors]
         if self._is_second_try:
             code = Code(width=1, unrolled=False)
             factorise, capacity = PivotedFactors, SECOND_TRY_QUEUE_CAPACITY
         else:
             operations = sum(bool(node.args) for node in walk(system.rates.values()))
-            width = 16 if len(system.rates) <= MOST_STATES_FOR_WIDE_LANES else 8
-            code = Code(width, unrolled=operations <= MOST_UNROLLED_OPERATIONS)
+            is_small = len(system.rates) <= MOST_UNROLLED_STATES[device]
+            is_small &= operations <= MOST_UNROLLED_OPERATIONS[device]
+            code = Code(width=LANES if device == "cpu" else 1, unrolled=is_small)
             factorise, capacity = SparseFactors, QUEUE_CAPACITY
         lane = Lane(code, system)
         stepper: Stepper
@@ -61,15 +65,6 @@ class Kernel:
         loop.write()
         binary = self._target.build(code)
         return HEADER.pack(code.width, code.memory.size, loop.carried_size) + binary
-
-
-def _tuning():
-    import os
-
-    return [
-        (k, os.environ.get(k))
-        for k in "SAFETY GROWTH SHRINK PEAK LARGEST ONSET LOOSEN HALVE CURVE UNROLL WIDE A B C D".split()
-    ]
 
 
 class Compiled:

@@ -52,8 +52,12 @@ class Program:
         self._kernel = signature(self._engine.get_function_address("kernel"))
         self._bytes = 8 * width * slots + ALIGNMENT
 
-    def __call__(self, buffers: Sequence[NDArray[Any] | int]) -> None:
-        """Run on contiguous arrays, or on the addresses of C functions."""
+    def private_buffer(self, size: int) -> NDArray[np.float64]:
+        """Room for this many numbers that only kernels use."""
+        return np.empty(size)
+
+    def __call__(self, buffers: Sequence[Any], results: Sequence[NDArray[Any]] = (), runs: int = 1) -> None:
+        """Run on contiguous arrays, or on the addresses of C functions. Only a GPU needs the rest."""
         workspace = np.zeros(self._bytes, np.uint8)
         start = _address(workspace)
         addresses = (ctypes.c_void_p * len(buffers))(*map(_address, buffers))

@@ -13,6 +13,9 @@ from sweep.expressions import Expr, walk
 ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq"}
 INTRINSICS = {"fma": "fma", "sqrt": "sqrt", "abs": "fabs", "floor": "floor", "round": "rint"}
+# A variable unused for this many lines is loaded anew. LLVM would spill it to the stack and load that, and
+# only a volatile load keeps it from doing so anyway.
+LONGEST_WAIT = 200
 ALL_LANES = "splat (i1 true)"
 
 
@@ -35,6 +38,7 @@ class Function:
         self._values: dict[Expr, Value] = {}
         self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
         self._bases: dict[tuple[int, object], str] = {}
+        self._last_used: dict[Expr, int] = {}
         self._journal: list[Expr] = []
 
     def instruction(self, text: str) -> str:
@@ -67,6 +71,10 @@ class Function:
         return self.instruction(f"select {self.mask} {mask}, {self.real} {if_true}, {self.real} {if_false}")
 
     def value(self, formula: Expr) -> Value:
+        if formula in self._last_used and self.width > 1:
+            if formula in self._values and len(self.lines) - self._last_used[formula] > LONGEST_WAIT:
+                self._remember(formula, Value(self._load(formula, "volatile")))
+            self._last_used[formula] = len(self.lines)
         if formula not in self._values:
             for node in walk([formula], known=self._values):
                 if node not in self._values:  # an expansion may have got there first
@@ -130,6 +138,8 @@ class Function:
 
     def _remember(self, node: Expr, value: Value) -> None:
         self._values[node] = value
+        if node in self.memory.places:
+            self._last_used[node] = len(self.lines)
         self._journal.append(node)
         for arg in node.args:
             self._users[arg].append(node)
@@ -164,6 +174,9 @@ class Function:
             return f"splat (double 0x{struct.pack('>d', node.data).hex()})"
         if node.op == "bits":
             return f"splat (double 0x{node.data:016x})"
-        place = self.memory.places[node]
+        return self._load(node)
+
+    def _load(self, variable: Expr, kind: str = "") -> str:
+        place = self.memory.places[variable]
         self.loaded.add(place)
-        return self.instruction(f"load {self.real}, ptr {self.address(place)}")
+        return self.instruction(f"load {kind} {self.real}, ptr {self.address(place)}")

@@ -16,15 +16,17 @@ def solve_algebraic_rules(lane: Lane, factorise: type[Factors]) -> None:
     slopes = gradients(residuals, variables)
     matrix = {(row, column): -slope for row, some in enumerate(slopes) for column, slope in some.items()}
     is_unsolved, iterations = lane.memory.array(2)
+    corrections = lane.memory.array(len(variables), scratch=True)
     code.assign([is_unsolved, iterations], [1, 0])
     with code.repeat_while(is_unsolved & lane.is_running):
         factors = factorise(lane, matrix, len(variables))
         for _ in lane.columns():
             tangents = lane.tangents(variables)
-            corrections = factors.solve(lane.tangents(residuals))
+            factors.solve(lane.tangents(residuals), corrections)
             moved = [tangent + change for tangent, change in zip(tangents, corrections, strict=True)]
             code.assign(tangents, (select(is_finite(value), value, 0) for value in moved))
-        pairs = list(zip(variables, code.keep_all(factors.solve(residuals)), strict=True))
+        factors.solve(residuals, corrections)
+        pairs = list(zip(variables, corrections, strict=True))
         is_exact = all_of(equal(residual, 0) for residual in residuals)
         is_close = all_of(abs(change) <= CONVERGED * abs(value) for value, change in pairs)
         code.assign([is_unsolved, iterations], [~(is_exact | is_close), iterations + 1])

@@ -1,6 +1,5 @@
 """Whether a step is good enough, and how long the next should be."""
 
-import os
 from collections.abc import Callable
 from math import inf
 
@@ -12,11 +11,12 @@ from sweep.engine.outcome import Status
 from sweep.expressions import TIME, ZERO, Expr, select
 from sweep.expressions.functions import equal, fma, is_finite, is_nan, maximum, minimum
 
-_T = lambda name, value: float(os.environ.get(name, value))
-SAFETY = _T("SAFETY", 0.9)
-MOST_GROWTH = _T("GROWTH", 8.0)
-MOST_SHRINKAGE = _T("SHRINK", 0.1)
-CURVE = _T("CURVE", 1 / 128)
+SAFETY = 0.8
+MOST_GROWTH = 8.0
+MOST_SHRINKAGE = 0.1
+# The most that a cubic can differ from a quartic whose highest coefficient is 1. Times rtol^(1/5), it stands
+# for the next term, which is the quartic's own error.
+CURVE = 1 / 128
 
 
 class Control:
@@ -24,7 +24,6 @@ class Control:
         self.stepper = stepper
         self.lane, self.code = lane, code = stepper.lane, stepper.code
         self.h, self._restarted_at, self._was_rejected, self._curve_weight = lane.memory.array(4)
-        self._last_h, self._last_error = lane.memory.array(2)
         self.tolerances = Tolerances(stepper)
         self.error = code.memory.variable(scratch=True)  # squared, as a multiple of the tolerance
 
@@ -34,10 +33,10 @@ class Control:
 
     def restart(self) -> None:
         code, lane = self.code, self.lane
-        code.assign([self._restarted_at, self._was_rejected, self._last_h], [TIME, 0, 0])
-        with code.when(equal(self.h, 0) | _T("C", 0)):
+        code.assign([self._restarted_at, self._was_rejected], [TIME, 0])
+        with code.when(equal(self.h, 0)):
             diagonal = [abs(slope) for (row, column), slope in self.stepper.jacobian.items() if row == column]
-            h = minimum(1 / maximum(0, *diagonal), 1e-3 * lane.plan.end) * _T("D", 1)
+            h = minimum(1 / maximum(0, *diagonal), 1e-3 * lane.plan.end)
             code.set(self.h, select((h > 0) & (h < inf), h, 1e-6))
         self.tolerances.restart(self.h)
 
@@ -71,19 +70,6 @@ class Control:
     def adapt(self) -> None:
         lane, tried = self.lane, self.stepper.h
         ideal = SAFETY * rough_power(minimum(self.error, 1e300), -1 / 10)
-        if _T("B", 0):
-            err = maximum(self.error, 1e-4)
-            trend = tried / self._last_h * rough_power(self._last_error / err, 1 / 10)
-            ideal = self.code.keep(
-                select(self.is_accepted & (self._last_h > 0), ideal * minimum(_T("B", 0), trend), ideal)
-            )
-            self.code.assign(
-                [self._last_h, self._last_error],
-                [
-                    select(self.is_accepted, tried, self._last_h),
-                    select(self.is_accepted, err, self._last_error),
-                ],
-            )
         factor = minimum(maximum(ideal, MOST_SHRINKAGE), select(self._was_rejected, 1, MOST_GROWTH))
         # A step that a stop cut short says nothing against the longer one that was planned.
         was_cut_short = self.is_accepted & (tried < self.h)

@@ -4,8 +4,9 @@ Propensities that move with time are thinned: candidates come at a rate that bou
 and some of them fire nothing.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import accumulate
+from math import inf
 
 from sweep.engine.codegen.elementary import log_of_positive
 from sweep.engine.kernel.features import Tracker
@@ -33,20 +34,19 @@ class Exact(Molecules):
     def step(self, outputs: Outputs, trackers: Collection[Tracker]) -> None:
         code, lane = self.code, self.lane
         wait, choice = -log_of_positive(self.draw()), self.draw()
-        horizon, rate = self._bound() if self._is_thinned else (lane.next_stop, self._sums()[-1])
+        horizon, rate = self._bound() if self._is_thinned else (lane.next_stop, total(self.propensities))
         # With nothing left to fire the rate is 0, or minus 0, and the wait is endless.
         due = code.keep(TIME + wait / abs(rate))
-        fires, until = due < horizon, code.keep(minimum(due, horizon))
+        until = code.keep(minimum(due, horizon))
+        propensities = substitute(self.propensities, {TIME: until})
+        counts = self._after_firing(propensities, code.keep(select(due < horizon, choice * rate, inf)))
+        new_counts = code.keep_all(list(counts.values()))
+        self._check(propensities)
         self.show(trackers, until)
         for time in outputs.times_before(until):
             outputs.record(substitute(self.of_counts(lane.system.observables), {TIME: time}))
-        code.set(TIME, until)
-        self._check()
-        self._fire(code.keep(select(fires, choice * rate, float("inf"))))
+        code.assign([*counts, TIME], [*new_counts, until])
         self.stop(where=until >= lane.next_stop)
-
-    def _sums(self) -> list[Expr]:
-        return list(accumulate(self.propensities))
 
     def _bound(self) -> tuple[Expr, Expr]:
         """The end of a window, and a rate that the propensities together never exceed within it."""
@@ -60,19 +60,19 @@ class Exact(Molecules):
         lane.end(Status.NOT_FINITE, where=window < NARROWEST_WINDOW * lane.plan.end)
         return code.keep(select(is_bounded, end, TIME)), rate
 
-    def _check(self) -> None:
-        is_negative, is_undefined = minimum(*self.propensities) < 0, ~is_finite(self._sums()[-1])
+    def _check(self, propensities: Sequence[Expr]) -> None:
+        is_negative, is_undefined = minimum(*propensities) < 0, ~is_finite(total(propensities))
         with self.code.when(is_negative | is_undefined):
             self.lane.end(select(is_undefined, Status.NOT_FINITE, Status.NEGATIVE_PROPENSITY))
 
-    def _fire(self, target: Expr) -> None:
-        """Fire the first reaction whose running sum exceeds the target, if there is one."""
+    def _after_firing(self, propensities: Sequence[Expr], target: Expr) -> dict[Expr, Expr]:
+        """The counts once the first reaction whose running sum exceeds the target has fired, if any does."""
         counts: dict[Expr, Expr] = {}
         is_open = ONE
-        for running_sum, changes in zip(self._sums(), self.changes, strict=True):
+        for running_sum, changes in zip(accumulate(propensities), self.changes, strict=True):
             is_passed = running_sum <= target
             for state, made in changes.items():
                 count = counts.get(state, state)
                 counts[state] = select(is_open & ~is_passed, count + made, count)
             is_open = is_passed
-        self.code.assign(counts, counts.values())
+        return counts

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from sweep.engine.codegen.memory import Array
 from sweep.engine.kernel.lane import Lane
-from sweep.expressions import ZERO, Expr
+from sweep.expressions import ZERO, Expr, substitute, walk
 from sweep.expressions.functions import dot, fma
 
 Matrix = Mapping[tuple[int, int], Expr]
@@ -17,7 +17,8 @@ class Factors(Protocol):
     def __init__(self, lane: Lane, matrix: Matrix, size: int) -> None:
         """Write the code that factorises."""
 
-    def solve(self, right: Sequence[Expr]) -> list[Expr]: ...
+    def solve(self, right: Sequence[Expr], x: Array) -> None:
+        """Write the code that solves for x. An element of `right` may read its own element of x."""
 
 
 class Pivot(NamedTuple):
@@ -43,11 +44,25 @@ def elimination_order(pattern: Sequence[tuple[int, int]], size: int) -> list[Piv
         for column in beside:
             rows[column] = (rows[column] | below) - {column, index}
         pivots.append(Pivot(index, sorted(below), sorted(beside)))
-    return pivots
+    return _depth_first(pivots)
+
+
+def _depth_first(pivots: list[Pivot]) -> list[Pivot]:
+    """An order with the same arithmetic in which each pivot closely follows those that it waits for.
+
+    Values are then used while they are still in registers.
+    """
+    waits_for: dict[int, list[Expr]] = {pivot.index: [] for pivot in pivots}
+    tasks = []
+    for pivot in pivots:
+        tasks.append(Expr("pivot", tuple(waits_for[pivot.index]), pivot))
+        for later in {*pivot.rows, *pivot.columns}:
+            waits_for[later].insert(0, tasks[-1])
+    return [task.data for task in walk(reversed(tasks))]
 
 
 class SparseFactors:
-    """L D U, with no pivoting at run time.
+    """Crout's L U, with the diagonal as reciprocals and no pivoting at run time.
 
     A bad pivot shows as a large error estimate. The step then shrinks, which makes the diagonal dominant.
     """
@@ -60,64 +75,57 @@ class SparseFactors:
             for k, rows, columns in self.pivots
             for position in ((k, k), *((i, k) for i in rows), *((k, j) for j in columns))
         ]
-        array = lane.memory.array(len(pattern), scratch=True)
-        self.entries = dict(zip(pattern, array, strict=True))  # the diagonal holds reciprocals
         entries = {position: matrix.get(position, ZERO) for position in pattern}
-        if sum(len(rows) * len(columns) for _, rows, columns in self.pivots) <= MOST_UNROLLED_UPDATES:
-            self.code.assign(array, self._eliminated(entries).values())
-        else:
-            self.code.assign(array, entries.values())
-            self._eliminate_by_tables(array)
+        is_small = sum(len(rows) * len(columns) for _, rows, columns in self.pivots) <= MOST_UNROLLED_UPDATES
+        self.entries = self._eliminate(entries) if is_small else self._eliminate_by_tables(entries)
 
-    def solve(self, right: Sequence[Expr]) -> list[Expr]:
-        x = list(right)
+    def solve(self, right: Sequence[Expr], x: Array) -> None:
+        terms = list(right)
         for k, rows, _ in self.pivots:
+            self.code.set(x[k], terms[k] * self.entries[k, k])
             for i in rows:
-                x[i] = fma(-self.entries[i, k], x[k], x[i])
-        # Keeping the halves apart, each in its own order, lets values die early and spares registers.
-        order = [pivot.index for pivot in self.pivots]
-        for k, kept in zip(order, self.code.keep_all([x[k] for k in order]), strict=True):
-            x[k] = kept
-        rank = {k: position for position, k in enumerate(order)}
+                terms[i] = fma(-self.entries[i, k], x[k], terms[i])
+        rank = {pivot.index: position for position, pivot in enumerate(self.pivots)}
         for k, _, columns in reversed(self.pivots):
-            known = sorted(columns, key=rank.__getitem__, reverse=True)
-            x[k] = dot([-self.entries[k, j] for j in known], [x[j] for j in known], x[k] * self.entries[k, k])
-        return x
+            known = sorted(columns, key=rank.__getitem__, reverse=True)  # the latest to be ready comes last
+            if known:
+                self.code.set(x[k], dot([-self.entries[k, j] for j in known], [x[j] for j in known], x[k]))
 
-    def _eliminated(self, a: dict[tuple[int, int], Expr]) -> dict[tuple[int, int], Expr]:
+    def _eliminate(self, a: dict[tuple[int, int], Expr]) -> Matrix:
         for k, rows, columns in self.pivots:
             a[k, k] = 1 / a[k, k]
-            for i in rows:
-                a[i, k] *= a[k, k]
-                for j in columns:
-                    a[i, j] = fma(-a[i, k], a[k, j], a[i, j])
             for j in columns:
                 a[k, j] *= a[k, k]
-        return a
+                for i in rows:
+                    a[i, j] = fma(-a[i, k], a[k, j], a[i, j])
+        # Many entries are one rate constant, or equal but for their sign. Storing each once spares the cache.
+        sizes = [entry.args[0] if entry.op == "neg" else entry for entry in a.values()]
+        computed = [size for size in sizes if size.args]
+        kept = dict(zip(computed, self.code.keep_all(computed), strict=True))
+        return dict(zip(a, substitute(list(a.values()), kept), strict=True))
 
-    def _eliminate_by_tables(self, a: Array) -> None:
+    def _eliminate_by_tables(self, entries: Matrix) -> Matrix:
         """The same arithmetic as loops. Each pivot's entries are adjacent: itself, its column, its row."""
-        code, slot = self.code, {position: number for number, position in enumerate(self.entries)}
+        code, slot = self.code, {position: number for number, position in enumerate(entries)}
+        a = code.memory.array(len(entries), scratch=True)
+        code.assign(a, entries.values())
         diagonal = [slot[k, k] for k, _, _ in self.pivots]
         column_start = [first + 1 for first in diagonal]
         row_start = [first + len(pivot.rows) for first, pivot in zip(column_start, self.pivots, strict=True)]
-        row_end = [*diagonal[1:], len(slot)]
-        target = code.table([slot[i, j] for _, rows, columns in self.pivots for i in rows for j in columns])
+        bounds = map(code.table, (diagonal, column_start, row_start, [*diagonal[1:], len(slot)]))
+        target = code.table([slot[i, j] for _, rows, columns in self.pivots for j in columns for i in rows])
         update = code.memory.index()
         code.set_index(update, 0)
         with code.loop(0, len(self.pivots)) as k:
-            pivot, first, middle, last = (
-                code.table(t)(k) for t in (diagonal, column_start, row_start, row_end)
-            )
+            pivot, first, middle, last = (bound(k) for bound in bounds)
             code.set(a[pivot], 1 / a[pivot])
-            with code.loop(first, middle) as below:
-                code.set(a[below], a[below] * a[pivot])
-                with code.loop(middle, last) as beside:
+            with code.loop(middle, last) as beside:
+                code.set(a[beside], a[beside] * a[pivot])
+                with code.loop(first, middle) as below:
                     entry = a[target(update)]
                     code.set(entry, fma(-a[below], a[beside], entry))
                     code.advance(update)
-            with code.loop(middle, last) as beside:
-                code.set(a[beside], a[beside] * a[pivot])
+        return dict(zip(entries, a, strict=True))
 
 
 class PivotedFactors:
@@ -136,13 +144,12 @@ class PivotedFactors:
                 self.size, self.size, self.columns, self.size, self.order, self.info
             )
 
-    def solve(self, right: Sequence[Expr]) -> list[Expr]:
-        x, n = self.code.memory.array(len(right)), self.size
+    def solve(self, right: Sequence[Expr], x: Array) -> None:
+        n = self.size
         self.code.assign(x, right)
         if right:
             letter = self.buffers.lapack_letter
             self.buffers.lapack_solve.call(letter, n, self.one, self.columns, n, self.order, x, n, self.info)
-        return list(x)
 
 
 def _as_c_int(number: int) -> Expr:

@@ -21,7 +21,8 @@ class Stages:
     def __init__(self, code: Code, start: Array, result: Array) -> None:
         self.code, self.start = code, start
         self.end, *self.curve = result  # `curve` holds the coefficients of the dense output
-        self.point, self.history = code.memory.array(2, len(start), scratch=True)
+        self.point = code.memory.array(len(start), scratch=True)
+        # Until its stage is solved, a row holds the sum over the earlier rows. That spares the cache.
         self.k = code.memory.array(STAGES, len(start), scratch=True)
         self.error = self.k[STAGES - 1]
 
@@ -33,7 +34,7 @@ class Stages:
                 point = (
                     dot(A[stage], earlier, self.start[i]) if stage < len(A) else self.point[i] + earlier[-1]
                 )
-                code.assign([self.point[i], self.history[i]], [point, dot(C[stage], earlier)])
+                code.assign([self.point[i], self.k[stage][i]], [point, dot(C[stage], earlier)])
             solve_stage(stage)
 
     def finish(self, wanted: Sequence[int]) -> None:
@@ -109,9 +110,9 @@ class Rosenbrock:
     ) -> None:
         right = [
             dot([mass * self.inverse_h, self._drift_weight], [history, slope], rate)
-            for mass, history, slope, rate in zip(self._mass, stages.history, drift, rates, strict=True)
+            for mass, history, slope, rate in zip(self._mass, stages.k[stage], drift, rates, strict=True)
         ]
-        self.code.assign(stages.k[stage], self._factors.solve(right))
+        self._factors.solve(right, stages.k[stage])
 
     def within(self, formulas: Sequence[Expr], x: Operand, time: Expr | None = None) -> list[Expr]:
         """Formulas at a fraction of the step just attempted."""

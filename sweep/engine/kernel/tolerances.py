@@ -4,30 +4,33 @@ It is relative to the state's size, down to a floor. Unless the user gives `atol
 the run itself, so that a change of units changes no result.
 """
 
-import os
 from collections.abc import Sequence
 from math import inf
 
 from sweep.engine.codegen.memory import Index
 from sweep.engine.kernel.rosenbrock import Rosenbrock
-from sweep.expressions import TIME, ZERO, Expr, select, walk
-from sweep.expressions.functions import all_of, equal, floor, fma, maximum, minimum
+from sweep.expressions import ONE, TIME, ZERO, Expr, select, walk
+from sweep.expressions.functions import all_of, equal, floor, fma, maximum, minimum, sqrt
 from sweep.expressions.traversal import rebuild
 
-_T = lambda name, value: float(os.environ.get(name, value))
-SHARE_OF_PEAK = _T("PEAK", 1e-6)
-SHARE_OF_PEAK_IF_AMPLIFYING = 1e-30  # what is left in a trough decides when the next outbreak comes
+# A state far below its own peak may err by more than rtol, relatively, but by this factor at most ...
+SHARE_OF_PEAK = 1e-2
+MOST_LOOSENING = 100
+# ... until it is negligible. One that amplifies itself never is: a trough decides when it next breaks out.
+NEGLIGIBLE_SHARE = 1e-6
 
 # A state that rises from 0 has no scale of its own yet, and borrows one from the largest state. That must
-# not swamp a state in much smaller units, so after the onset it loosens the tolerance by a limited factor.
-SHARE_OF_LARGEST = _T("LARGEST", 1e-9)
-ONSET = _T("ONSET", 1e-3)  # as a share of the run
-MOST_LOOSENING = _T("LOOSEN", 100)
+# not swamp a state in much smaller units, so after the onset the same limit applies.
+SHARE_OF_LARGEST = 1e-9
+ONSET = 1e-3  # as a share of the run
 
-# Errors add up, as an oscillator's phase shows, so the tolerance tightens as a run grows long.
-STEPS_TO_HALVE = _T("HALVE", 300)
+# The first transients are over in a moment yet take a third of the steps, and most of their error dies away.
+EARLY = 1e-2  # as a share of the run
+MOST_EARLY_LOOSENING = 20
+# Later errors add up, as an oscillator's phase shows, so the tolerance tightens as a run grows long.
+STEPS_TO_HALVE = 300
 MOST_TIGHTENING = 30
-TIGHTEST = 1e-13
+TIGHTEST, LOOSEST = 1e-13, 1e-3  # unless the user asks for more
 
 ROUNDING = 2e-15
 STEPS_BETWEEN_NOISE_CHECKS = 256
@@ -50,6 +53,11 @@ def gross_fluxes(rates: Sequence[Expr]) -> list[Expr]:
     return [gross[rate] for rate in rates]
 
 
+def largest_of(sizes: Sequence[Expr]) -> Expr:
+    """In four interleaved chains, which the processor overlaps."""
+    return maximum(0, *(maximum(0, *sizes[first::4]) for first in range(4)))
+
+
 class Tolerances:
     def __init__(self, stepper: Rosenbrock) -> None:
         self.stepper, self.lane, self.code = stepper, stepper.lane, stepper.code
@@ -58,7 +66,7 @@ class Tolerances:
         self._borrows, self._floors = lane.memory.array(2, size)
         self._onset_ends, self._share = lane.memory.array(2)
         self.absolute = lane.memory.array(size, scratch=True)  # for the step just attempted
-        self.rtol, self._largest, self._loosening = lane.memory.array(3, scratch=True)
+        self.rtol, self._largest, self._in_onset = lane.memory.array(3, scratch=True)
         self._is_amplifying = lane.flags(lane.system.self_amplifying)
         starts = lane.system.initial.items()
         self._may_start_at_zero = lane.flags(
@@ -91,23 +99,23 @@ class Tolerances:
 
     def prepare(self) -> None:
         """Work out what the states' tolerances share, for the step just attempted."""
-        code, wanted = self.code, self.lane.settings.rtol
+        code, wanted, end = self.code, self.lane.settings.rtol, self.lane.plan.end
+        earliness = sqrt(select(end < inf, EARLY * end, 0) / (TIME + self.stepper.h))
+        loosening = minimum(maximum(earliness, 1), MOST_EARLY_LOOSENING)
         tightening = minimum(fma(self.lane.steps, 1 / STEPS_TO_HALVE, 1), MOST_TIGHTENING)
-        code.set(self.rtol, maximum(wanted / tightening, minimum(wanted, TIGHTEST)))
-        code.set(self._loosening, select(TIME < self._onset_ends, inf, MOST_LOOSENING))
-        code.set(self._largest, 0)
-        for i in code.each(len(self._peaks)):
-            code.set(self._largest, maximum(abs(self.stepper.stages.end[i]), self._largest))
+        rtol = wanted * loosening / tightening
+        code.set(self.rtol, minimum(maximum(rtol, minimum(wanted, TIGHTEST)), maximum(wanted, LOOSEST)))
+        code.set(self._in_onset, TIME < self._onset_ends)
+        code.set(self._largest, largest_of([abs(end) for end in self.stepper.stages.end]))
 
     def update(self, i: int | Index) -> None:
-        size, peak = self.stepper.stages.size(i), self._peaks[i]
-        share = select(
-            self._is_amplifying(i), self._share * (SHARE_OF_PEAK_IF_AMPLIFYING / SHARE_OF_PEAK), self._share
+        size, peak, is_amplifying = self.stepper.stages.size(i), self._peaks[i], self._is_amplifying(i)
+        own = select(is_amplifying, 0, self._share * peak)
+        borrowed = (
+            (ONE if isinstance(i, Index) else self._may_start_at_zero(i)) * self._borrows[i] * self._largest
         )
-        borrowed = minimum(select(peak, self._loosening * size, inf), self._borrows[i] * self._largest)
-        scale = fma(share, peak, size) + (
-            borrowed if isinstance(i, Index) else borrowed * self._may_start_at_zero(i)
-        )
+        relief = minimum(MOST_LOOSENING * size, own + borrowed) + select(self._in_onset | ~peak, borrowed, 0)
+        scale = fma(own, NEGLIGIBLE_SHARE / SHARE_OF_PEAK, size + relief)
         self.code.set(self.absolute[i], fma(self.rtol, scale, self._floors[i]))
 
     @property
@@ -121,6 +129,6 @@ class Tolerances:
     def scales(self) -> list[Expr]:
         """For each state, the size against which it counts as having vanished."""
         return [
-            maximum(abs(state), SHARE_OF_PEAK * peak)
+            maximum(abs(state), NEGLIGIBLE_SHARE * peak)
             for state, peak in zip(self.lane.states, self._peaks, strict=True)
         ]

@@ -63,8 +63,8 @@ def test_a_bouncing_ball(run):
 
 
 def test_a_branch_may_be_undefined_beyond_its_switch(run):
-    outcome = run("c' = -1; c = 1; x' = piecewise(sqrt(c), c > 0, 0); x = 0", "x", [2])
-    assert outcome.trajectories[0, 0, 0] == pytest.approx(2 / 3, rel=1e-5)
+    outcome = run("c' = -1; c = 1; x' = piecewise(sqrt(c), c > 0, 0); x = 0", "x", [2], solver={"rtol": 1e-8})
+    assert outcome.trajectories[0, 0, 0] == pytest.approx(2 / 3, rel=1e-6)
 
 
 def test_the_second_try_takes_a_run_whose_queue_overflows(run):
