@@ -9,6 +9,7 @@ _MODULES = {
     "submit": "cluster.runner",
     "estimate": "cluster.estimates",
     "export": "cluster.chosen",
+    "report": "cluster.reports",
     "status": "cluster.progress",
     "verify": "cluster.verification",
     "jobs": "cluster.service",

@@ -59,7 +59,7 @@ def check_same(job: Job, cube: StoredCube) -> None:
     stored, wanted = cube.attributes, identity(job)
     if fingerprint(stored) == fingerprint(wanted):
         return
-    _check_not_erased(cube)
+    _check_can_be_resumed(cube)
     found = list(_differences(json.loads(stored["study"]), json.loads(wanted["study"]), ()))
     if stored["model"] != wanted["model"]:
         found.insert(0, "the content of the model file has changed")
@@ -87,7 +87,11 @@ def _differences(stored: Any, wanted: Any, path: tuple[str, ...]) -> Iterator[st
         yield f"{location(*path)} was {json.dumps(stored):.60}, and is now {json.dumps(wanted):.60}"
 
 
-def _check_not_erased(cube: StoredCube) -> None:
+def _check_can_be_resumed(cube: StoredCube) -> None:
+    if "query" in cube.attributes:
+        raise InputError(
+            f"{cube.storage.name} was cut from another cube by a query, so no run can add to it."
+        )
     if not cube.attributes["run_id"]:
         raise InputError(
             f"{cube.storage.name} was interrupted while being replaced. Run again with --overwrite."
@@ -96,7 +100,7 @@ def _check_not_erased(cube: StoredCube) -> None:
 
 def restore_job(cube: StoredCube, *, trust_code: bool = False) -> Job:
     """The job that made a cube, from the cube alone."""
-    _check_not_erased(cube)
+    _check_can_be_resumed(cube)
     document, text = json.loads(cube.attributes["study"]), cube.attributes["model"]
     if "python" in document["model"] and not trust_code:
         _check_is_own_code(cube, Path(document["model"]["python"]).name, text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cluster.progress import stage_markers
 from sweep.cube import INTERNAL, Region, StoredCube
 from sweep.cube.storage import Address
+from sweep.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ def verify(cube: Address, repair: bool = False) -> Verification:
     """Check every file. A repair removes the damaged ones and marks their blocks as not done."""
     stored = StoredCube(cube)
     markers = stage_markers(stored)
+    if repair and not markers:
+        raise InputError(
+            f"{stored.storage.name} was cut from another cube. To mend it, run that query again."
+        )
     done = {
         marker: set(range(blocks) if stored.attributes["complete"] else stored.written(marker))
         for marker, blocks in markers.items()
@@ -57,7 +62,7 @@ def _owners(cube: StoredCube, name: str, region: Region, markers: dict[str, int]
         return {}  # labels and attachments, which every run writes afresh
     if name in markers:
         return {name: cube.files(name).overlapping(region)}
-    if len(markers) > 1 or next(iter(markers)).startswith(INTERNAL):
+    if len(markers) != 1 or next(iter(markers)).startswith(INTERNAL):
         return {marker: set(range(blocks)) for marker, blocks in markers.items()}
     (marker,) = markers
     own, theirs = (cube.members[array].get("dimension_names") or () for array in (name, marker))

@@ -7,7 +7,17 @@ import warnings
 
 import typer
 
-from cluster.cli import analyze, exporting, inspecting, running, serving, starting, watching
+from cluster.cli import (
+    analyze,
+    exporting,
+    inspecting,
+    querying,
+    reporting,
+    running,
+    serving,
+    starting,
+    watching,
+)
 from cluster.errors import RunError
 from sweep.errors import InputError
 
@@ -26,6 +36,8 @@ app.command()(watching.status)
 app.command()(watching.cancel)
 app.command()(inspecting.verify)
 app.command()(inspecting.info)
+app.command()(querying.query)
+app.command()(reporting.report)
 app.command()(exporting.export)
 app.add_typer(analyze.app, name="analyze")
 app.command()(serving.certificates)

@@ -1,47 +1,104 @@
 """Where in parameter space a sweep's failed runs lie."""
 
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-_MOST_SAMPLES = 100_000
+from sweep.engine.outcome import Status
+
+_MOST_OF_A_KIND = 20_000  # points that failed, and points that did not
+_MOST_LOOKED_THROUGH = 1_000_000  # of each kind, so that little of a large cube is read
 _CHANCE = 4.5  # standard errors, beyond what the best of many thresholds and parameters reaches by luck
 
 
-def where_failures_lie(cube: xr.Dataset, failed: xr.DataArray) -> str:
-    """How many points failed, and the threshold on a parameter that best sets them apart. Empty if none."""
-    count = int(failed.sum())
-    if not count:
-        return ""
-    headline = f"{count:,} of {failed.size:,} points have a failed run and are left out."
-    head = {"sample": slice(_MOST_SAMPLES)}
-    failed = failed.isel(head, missing_dims="ignore")
-    columns = {str(name): failed[name] for name in failed.dims if name != "sample"}
-    if "parameters" in cube:
-        drawn = cube["parameters"].isel(head).load()
-        columns |= {str(name): drawn.sel(parameter=name) for name in drawn["parameter"].values}
-    flags = failed.values.ravel()
-    splits = [
-        _best_split(name, values.broadcast_like(failed).transpose(*failed.dims).values.ravel(), flags)
-        for name, values in columns.items()
-    ]
-    strength, words = max(splits, default=(0.0, ""))
-    return f"{headline} {words if strength > _CHANCE else 'No single parameter sets them apart.'}"
+class _Split(NamedTuple):
+    strength: float  # in standard errors
+    threshold: float
+    share_below: float  # that fail
+    share_above: float
 
 
-def _best_split(name: str, values: NDArray[np.float64], failed: NDArray[np.bool_]) -> tuple[float, str]:
-    order = np.argsort(values)
-    values, share, total = values[order], failed.mean(), len(values)
-    below = np.flatnonzero(np.diff(values) > 0) + 1
-    if not len(below) or share in (0, 1):
-        return 0.0, ""
-    failures_below = np.cumsum(failed[order])[below - 1]
-    low, high = failures_below / below, (failed.sum() - failures_below) / (total - below)
-    scores = np.abs(high - low) / np.sqrt(share * (1 - share) * (1 / below + 1 / (total - below)))
-    best = int(np.argmax(scores))
-    threshold = (values[below[best] - 1] + values[below[best]]) / 2
-    side, inside, outside = (
-        (">", high[best], low[best]) if high[best] > low[best] else ("<", low[best], high[best])
+def failed_points(cube: xr.Dataset) -> xr.DataArray:
+    """Which samples and grid points have a failed run in any experiment."""
+    return (cube["status"] > Status.OK).any("experiment").load()
+
+
+def locate_failures(cube: xr.Dataset, failed: xr.DataArray | None = None) -> xr.Dataset:
+    """For each parameter, the `threshold` that best sets failed points apart; the clearest comes first.
+
+    `value` and `failed` are those of some points of each kind, and each stands for `weight` points.
+    """
+    failed = failed_points(cube) if failed is None else failed
+    flags, random = failed.values.ravel(), np.random.default_rng(0)
+    count = int(flags.sum())
+    kinds = [np.flatnonzero(flags == kind)[:_MOST_LOOKED_THROUGH] for kind in (False, True)]
+    kinds = [random.choice(each, min(len(each), _MOST_OF_A_KIND), replace=False) for each in kinds]
+    points = np.sort(np.concatenate(kinds))
+    weights = np.array([len(flags) - count, count]) / np.maximum(list(map(len, kinds)), 1)
+    places = dict(zip(failed.dims, np.unravel_index(points, failed.shape), strict=True))
+    columns = {str(name): failed[name].values[at] for name, at in places.items() if name != "sample"}
+    if "parameters" in cube and cube.sizes["parameter"]:
+        drawn = cube["parameters"].isel(sample=places.get("sample", 0 * points)).values
+        columns |= dict(zip(cube["parameter"].values, drawn.T, strict=True))
+    values = np.array(list(columns.values()), np.float64).reshape(len(columns), len(points))
+    computed = ~np.isnan(values).any(axis=0)
+    values, flags = values[:, computed], flags[points][computed]
+    weight = weights[flags.astype(np.intp)]
+    splits = np.array([_best_split(column, flags, weight) for column in values]).reshape(-1, 4)
+    found = xr.Dataset(
+        {name: ("parameter", column) for name, column in zip(_Split._fields, splits.T, strict=True)}
+        | {
+            "value": (("parameter", "point"), values),
+            "failed": ("point", flags),
+            "weight": ("point", weight),
+        },
+        {"parameter": np.array(list(columns), object)},
+        {"failed": count, "points": failed.size},
     )
-    words = f"Of those with {name} {side} {threshold:.4g}, {inside:.0%} fail; of the rest, {outside:.0%}."
-    return (np.inf if (inside, outside) == (1, 0) else float(scores[best])), words
+    return found.isel(parameter=np.argsort(-splits[:, 0], kind="stable"))
+
+
+def where_failures_lie(cube: xr.Dataset, failed: xr.DataArray | None = None) -> str:
+    """How many points failed, and the threshold on a parameter that best sets them apart. Empty if none."""
+    failed = failed_points(cube) if failed is None else failed
+    if not failed.any():
+        return ""
+    headline = f"{int(failed.sum()):,} of {failed.size:,} points have a failed run and are left out."
+    return f"{headline} {in_words(locate_failures(cube, failed), 'those')}"
+
+
+def in_words(located: xr.Dataset, points: str = "the points") -> str:
+    if not (located["strength"] > _CHANCE).any():
+        return "No single parameter sets them apart."
+    best = located.isel(parameter=0)
+    rest, most = sorted([best["share_below"].item(), best["share_above"].item()])
+    sign = ">" if best["share_above"] == most else "<"
+    side = f"{best['parameter'].item()} {sign} {best['threshold'].item():.4g}"
+    return f"Of {points} with {side}, {_percent(most)} fail; of the rest, {_percent(rest)}."
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def _best_split(
+    values: NDArray[np.float64], failed: NDArray[np.bool_], weight: NDArray[np.float64]
+) -> _Split:
+    order = np.argsort(values)
+    values, failed, weight, total = values[order], failed[order], weight[order], len(values)
+    below = np.flatnonzero(np.diff(values) > 0) + 1
+    if not len(below) or failed.all() or not failed.any():
+        return _Split(0.0, np.nan, np.nan, np.nan)
+    failures, share = np.cumsum(failed)[below - 1], failed.mean()
+    gaps = np.abs((failed.sum() - failures) / (total - below) - failures / below)
+    scores = gaps / np.sqrt(share * (1 - share) * (1 / below + 1 / (total - below)))
+    # One failure at the very end of a range is no pattern, however many standard errors it makes.
+    scores[(np.minimum(below, total - below) < 5) & (gaps < 1)] = 0
+    best = int(np.argmax(scores))
+    low, high = (
+        np.average(failed[side], weights=weight[side]) for side in np.split(np.arange(total), [below[best]])
+    )
+    threshold = (values[below[best] - 1] + values[below[best]]) / 2
+    return _Split(np.inf if gaps[best] == 1 else float(scores[best]), threshold, low, high)

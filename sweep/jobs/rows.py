@@ -1,6 +1,6 @@
 """Where a job's rows of parameter values come from: the priors, or a table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -71,7 +71,8 @@ class DesignRows(DrawnRows):
             raise InputError(f"sweep.method: {method} needs parameters that have a distribution.")
         if method == "saltelli" and 2 * len(self.columns) > MOST_SOBOL_COLUMNS:
             raise InputError(f"saltelli takes at most {MOST_SOBOL_COLUMNS // 2:,} parameters; use morris.")
-        if not FEWEST_GROUPS[method] <= groups <= (most := MOST_SAMPLES * groups // self.samples):
+        most = MOST_SAMPLES * groups // self.samples
+        if not FEWEST_GROUPS[method] <= groups <= most:
             raise InputError(
                 f"sweep.samples: {method} needs {FEWEST_GROUPS[method]} to {most:,} here, not {groups:,}."
             )
@@ -130,18 +131,16 @@ def table_rows(study: Study, file: Attachment) -> GivenRows:
 
 def _samples_of_hits(hits: "pd.DataFrame", study: Study) -> "pd.DataFrame":
     """The parameters in a query's table, which puts results after `status`. Each sample is run once."""
-    space = study.space
-
-    def parameter(heading: str, known: Collection[str]) -> str:
-        return heading if heading in known else heading.removesuffix("_initial")
-
-    known = {*space.nominal} - {*study.features, *study.readouts}
-    headings = [str(heading) for heading in hits.columns]
+    space, headings = study.space, [str(heading) for heading in hits.columns]
+    first_result, own = headings.index("status"), {*space.nominal} - {*study.features, *study.readouts}
+    for name in own & {*space.priors} & {*headings[first_result:]}:
+        raise InputError(
+            f"sweep.from: move the column {name} to before status, or remove it if it is a result."
+        )
+    meant = {name: name if name in own else name.removesuffix("_initial") for name in headings[:first_result]}
     given = {
-        heading: parameter(heading, known)
-        for place, heading in enumerate(headings)
-        if heading not in ("sample", "experiment", "status", *study.features)
-        and (place < headings.index("status") or parameter(heading, known).partition("[")[0] in space.priors)
-        and parameter(heading, known) not in space.grids
+        key: name
+        for key, name in meant.items()
+        if key not in ("sample", "experiment") and name not in space.grids
     }
     return hits.drop_duplicates(["sample", *given])[list(given)].rename(columns=given)

@@ -5,9 +5,8 @@ from numpy.typing import NDArray
 
 from sweep.study.samplers import mix, unit_rows
 
-# Saltelli's groups take turns among independent scrambles, whose disagreement gives the errors.
-SCRAMBLES = 8
-FEWEST_GROUPS = {"saltelli": 2 * SCRAMBLES, "morris": 2}
+FEWEST_GROUPS = {"saltelli": 16, "morris": 2}
+_DIGITS = 30
 MORRIS_STEP = 2 / 3  # two of the three gaps between four levels
 
 
@@ -23,7 +22,7 @@ def design_rows(method: str, seed: int, columns: int, rows: range) -> NDArray[np
     group -= groups.start
     if method == "saltelli":
         # A, then A with each column in turn taken from B, then B.
-        first, second = np.split(_scrambles(seed, 2 * columns, groups), 2)
+        first, second = np.split(_nested(unit_rows("sobol", seed, groups.stop, 2 * columns, groups), seed), 2)
         moved = (place == np.arange(1, columns + 1)[:, None]) | (place == size - 1)
     else:
         # A path starts anywhere on the grid, and moves each column once, in a random order.
@@ -34,11 +33,18 @@ def design_rows(method: str, seed: int, columns: int, rows: range) -> NDArray[np
     return np.where(moved, second[:, group], first[:, group])
 
 
-def _scrambles(seed: int, columns: int, groups: range) -> NDArray[np.float64]:
-    points = range(groups.start // SCRAMBLES, -(-groups.stop // SCRAMBLES))
-    seeds = mix(mix([seed]) ^ np.arange(SCRAMBLES, dtype=np.uint64)).tolist()
-    in_turns = np.stack([unit_rows("sobol", each, points.stop, columns, points) for each in seeds], axis=-1)
-    return in_turns.reshape(columns, -1)[:, groups.start % SCRAMBLES :]
+def _nested(points: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    """Owen's scramble: each binary digit is flipped or not by a hash of the digits before it.
+
+    After a linear scramble alone, the parts of a sequence now and then share one large error, which their
+    disagreement cannot show.
+    """
+    keys = mix(mix(mix([seed])) ^ np.arange(len(points), dtype=np.uint64))[:, None]
+    digits = (points * 2**_DIGITS).astype(np.uint64)
+    marked = digits | 1 << _DIGITS  # so that 0 and 00 are different prefixes
+    for place in range(_DIGITS):
+        digits ^= mix(keys ^ marked >> place + 1) >> 63 << place
+    return (digits + 0.5) / 2**_DIGITS
 
 
 def noise_streams(method: str, columns: int, rows: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -63,13 +63,13 @@ def is_cube(address: str) -> bool:
 def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.Dataset | pd.DataFrame":
     if is_cube(address):
         from sweep.analysis.failures import where_failures_lie
+        from sweep.analysis.sensitivity import independent_samples
         from sweep.cube import open_cube
-        from sweep.engine.outcome import Status
 
         cube = open_cube(address, partial)
         if "sample" in cube.dims and "status" in cube:
-            failed = (cube["status"] > Status.OK).any("experiment").load()
-            if failures := where_failures_lie(cube, failed):
+            cube = independent_samples(cube)
+            if failures := where_failures_lie(cube):
                 note(failures)
         return cube
     from sweep.study.tables import read_table
@@ -107,10 +107,9 @@ def save_plot(path: Path | None, draw: "Callable[[], Figure]") -> None:
 
 
 def save_table(table: "pd.DataFrame", path: Path) -> None:
-    # A spreadsheet would run a label such as =1+1 as a formula.
-    safe = table.map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell
-    )
+    from sweep.analysis.query.tables import as_text_in_spreadsheets
+
+    safe = table.map(as_text_in_spreadsheets).rename(columns=as_text_in_spreadsheets)
     try:
         safe.to_csv(path, index=False)
     except OSError as error:

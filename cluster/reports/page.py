@@ -1,0 +1,71 @@
+"""What a report is made of, and its HTML. The template escapes every text."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from numbers import Integral, Real
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+GENERATOR = "signal-sweep report"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text that is folded away until it is asked for."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[str | Figure | Table | Listing]
+
+
+@dataclass
+class Findings:
+    subject: str = ""
+    answer: list[str] = field(default_factory=list)  # in sentences
+    cautions: list[str] = field(default_factory=list)  # what the answer must not be read without
+    sections: list[Section] = field(default_factory=list)
+
+
+def render(title: str, findings: Findings, provenance: Section) -> str:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(image=_as_image, figures=figures, kind=lambda part: type(part).__name__)
+    environment.tests["numeric"] = lambda cell: isinstance(cell, Real)
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    sections = [*findings.sections, provenance]
+    return template.render(title=title, findings=findings, sections=sections, generator=GENERATOR)
+
+
+def figures(number: Any) -> str:
+    """A number as it would be said in a talk."""
+    if isinstance(number, Integral) or 1000 <= abs(number) < 1e6:
+        return f"{number:,.0f}"
+    return "\N{EN DASH}" if math.isnan(number) else f"{number:.3g}".replace("e+0", "e").replace("e-0", "e-")
+
+
+def listed(words: Sequence[str], most: int = 8) -> str:
+    words = [*words[:most], f"{len(words) - most} more"] if len(words) > most + 1 else list(words)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _as_image(figure: Figure) -> str:
+    """As a vector image that can be saved for a slide. Inside <img>, it can run no script."""
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

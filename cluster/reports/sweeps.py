@@ -1,0 +1,246 @@
+"""The report of a [sweep]."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cluster.reports.identifiability import pinned_down
+from cluster.reports.page import Findings, Section, Table, figures, listed
+from cluster.reports.provenance import causes_of_failure
+from sweep.analysis.failures import in_words, locate_failures
+from sweep.analysis.query import Hits, query
+from sweep.analysis.sensitivity import RANKED_BY, default_outputs, sensitivity
+from sweep.cube.storage import Address
+from sweep.errors import InputError
+from sweep.plots.panels import MOST_PANELS
+from sweep.plots.sensitivity import plot_sensitivity
+from sweep.plots.sweeps import plot_against_parameters, plot_bands, plot_dose_response, plot_failures
+
+_MOST_SAMPLES = 100_000  # more would move no line by its own width
+_MOST_FOR_SENSITIVITY = 20_000
+_MOST_OUTPUTS, _MOST_SENTENCES, _MOST_CURVES, _MOST_EXPERIMENTS = 6, 3, 6, 6
+_METHODS = {
+    "sobol": "Sobol indices: the share of the variance that a parameter causes, alone and with others.",
+    "morris": "Morris's screening: how far the result moves, on average, over a parameter's range.",
+    "regression": "The share of the variance that each parameter explains alone; the rest is "
+    "interaction or noise. An arrow shows which way the result goes as the parameter rises.",
+}
+
+
+def findings(cube: xr.Dataset, address: Address) -> Findings:
+    return _Sweep(cube, address).found
+
+
+class _Sweep:
+    def __init__(self, cube: xr.Dataset, address: Address) -> None:
+        self.cube, self.address = cube, address
+        self.table = json.loads(cube.attrs["study"])["sweep"]
+        runs = query(address, partial=True).runs
+        self.grids = {name: cube[name].values for name in runs.dimensions[1:-1] if name in cube.coords}
+        self.experiments = runs.labels("experiment").tolist()[:_MOST_EXPERIMENTS]
+        # Figures that have no room for a grid show its middle value.
+        self.point = {name: np.sort(values)[len(values) // 2].item() for name, values in self.grids.items()}
+        self.observables = runs.observables
+        features = [name for name in default_outputs(address, partial=True) if name not in runs.observables]
+        self.outputs = features or [
+            f"max(`{name}`)" if not name.isidentifier() else f"max({name})" for name in runs.observables
+        ]
+        self.headings = dict(zip(runs.labels("parameter").tolist(), runs.parameters, strict=True))
+        self.found = Findings(self._subject())
+
+        counts = json.loads(cube.attrs["status_counts"])
+        self._add_cautions(counts)
+        if counts.get("ok"):
+            spreads = {
+                of: self._hits().quantiles(of, (0.05, 0.5, 0.95), "experiment") for of in self.outputs[:30]
+            }
+            spreads = {of: spread for of, spread in spreads.items() if spread["count"].any()}
+            self.outputs = list(spreads)[:_MOST_OUTPUTS]
+            indices = self._sensitivities(self.outputs)
+            self.found.answer += [
+                self._in_words(spreads[of], indices.get(of)) for of in self.outputs[:_MOST_SENTENCES]
+            ]
+            self._add_time_courses()
+            self._add_spreads(spreads)
+            self._add_dose_responses()
+            self._add_sensitivity(indices)
+            self._add_identifiability()
+        self._add_failures(counts)
+
+    def _hits(self, **select: Any) -> Hits:
+        is_large = self.cube.sizes["sample"] > _MOST_SAMPLES and "from" not in self.table
+        first = {"sample": np.arange(_MOST_SAMPLES)} if is_large else {}
+        chosen = first | self.point | {"experiment": self.experiments} | select
+        return query(self.address, select=chosen, partial=True)
+
+    def _at(self, *free: str) -> str:
+        fixed = [f"{name} = {value:g}" for name, value in self.point.items() if name not in free]
+        return f" at {listed(fixed)}" * bool(fixed)
+
+    def _subject(self) -> str:
+        sizes = self.cube.sizes
+        drawn = (
+            f"{sizes['sample']:,} samples of {sizes['parameter']} parameter{'s' * (sizes['parameter'] != 1)}"
+        )
+        parts = [drawn if sizes["sample"] > 1 else "one set of parameters"]
+        parts += [f"{len(values):,} values of {name}" for name, values in self.grids.items()]
+        parts += [f"{sizes['experiment']} experiments"] * (sizes["experiment"] > 1)
+        design = {"saltelli": "Saltelli design", "morris": "Morris design"}.get(self.table["method"], "sweep")
+        return f"A {design} of {listed(parts)}"
+
+    def _add_cautions(self, counts: dict[str, int]) -> None:
+        cautions, sizes = self.found.cautions, self.cube.sizes
+        if waiting := counts.get("not_computed"):
+            cautions.append(
+                f"The sweep is not complete: {waiting:,} of {sum(counts.values()):,} runs are still to do, "
+                "so this is not yet a fair sample."
+            )
+        if picked := [cut["where"] for cut in json.loads(self.cube.attrs.get("query", "[]")) if cut["where"]]:
+            cautions.append(f"These are only the samples with a run in which {listed(picked)}.")
+        if self.table["method"] == "morris":
+            cautions.append(
+                "The spreads are over Morris's four levels of each parameter, not over its prior."
+            )
+        if sizes["experiment"] > len(self.experiments):
+            cautions.append(
+                f"Only the first {len(self.experiments)} of {sizes['experiment']} experiments are shown."
+            )
+
+    def _sensitivities(self, outputs: list[str]) -> dict[str, xr.Dataset]:
+        found, select = {}, self.point | {"experiment": self.experiments}
+        for of in outputs if "cell" not in self.cube.dims else ():
+            with suppress(InputError):  # too few samples, or none that are drawn independently
+                result = sensitivity(
+                    self.address, of, select=select, samples=_MOST_FOR_SENSITIVITY, partial=True
+                )
+                if result[RANKED_BY[result.attrs["method"]]].notnull().any():
+                    found[of] = result.squeeze(list(self.grids), drop=True)
+        return found
+
+    def _in_words(self, spread: xr.Dataset, indices: xr.Dataset | None) -> str:
+        """For the first experiment in which the result has a value."""
+        spread = spread.isel(experiment=int(np.argmax(spread["count"].values > 0)))
+        experiment, (low, median, high) = spread["experiment"].item(), map(figures, spread["value"].values)
+        of = spread.attrs["of"]
+        subject = of if of in self.cube else f"the highest recorded {of[4:-1].strip('`')}"
+        opening = f"In {experiment}{self._at()}, {subject}"
+        if low == high:
+            return f"{opening} is {median}{' in at least 90% of runs' * int(spread['count'] > 1)}."
+        sentence = f"{opening} has a median of {median}, and 90% of runs lie from {low} to {high}."
+        if indices is None:
+            return sentence
+        index = RANKED_BY[indices.attrs["method"]]
+        table = indices.sel(experiment=experiment).to_dataframe()
+        clear = table[table[index] > np.maximum(3 * table[f"{index}_error"], table[index].max() / 10)]
+        leaders = clear[index].nlargest(3)
+        if leaders.empty and "prcc" in table:  # a few extreme runs hide shares of variance, but not ranks
+            sizes = table["prcc"].abs()
+            if ranked := sizes[sizes > 4 * table["prcc_error"]].nlargest(3).index.tolist():
+                return f"{sentence} By rank correlation, it depends most on {listed(ranked)}."
+        if leaders.empty:
+            return f"{sentence} No parameter stands out from the sampling error."
+        meaning = {"first": " of the variance, alone", "total": " of the variance, in total", "mu_star": ""}[
+            index
+        ]
+        named = [
+            f"{name} ({share:.0%}{meaning * (not place)})" if meaning else str(name)
+            for place, (name, share) in enumerate(leaders.items())
+        ]
+        return f"{sentence} It depends most on {listed(named)}."
+
+    def _add_time_courses(self) -> None:
+        shown = self.observables[: max(1, 2 * MOST_PANELS // len(self.experiments))]
+        curves = {
+            name: np.unique(np.quantile(values, np.linspace(0, 1, _MOST_CURVES), method="nearest"))
+            for name, values in list(self.grids.items())[:1]
+        }
+        hits = self._hits(**curves)
+        bands = [hits.quantiles(name, by=[*curves, "experiment"]) for name in shown]
+        if not (bands := [each for each in bands if each["count"].any()]):
+            return
+        text = f"Each observable{self._at(*curves)}"
+        text += f", over {hits.runs.shape[0]:,} samples" * (hits.runs.shape[0] > 1)
+        text += f". These are the first {len(shown)} of {len(self.observables)}" * (
+            len(shown) < len(self.observables)
+        )
+        together = MOST_PANELS // len(self.experiments)
+        drawn = [plot_bands(*bands[first : first + together]) for first in range(0, len(bands), together)]
+        self.found.sections.append(
+            Section("Time courses", [f"{text}. Numbers are in the model's units.", *drawn])
+        )
+
+    def _add_spreads(self, spreads: dict[str, xr.Dataset]) -> None:
+        rows = [
+            (of, experiment, *values, count)
+            for of, spread in spreads.items()
+            for experiment, values, count in zip(
+                *(spread[key].values for key in ("experiment", "value", "count")), strict=True
+            )
+            if count
+        ]
+        table = Table(["result", "experiment", "5%", "median", "95%", "runs"], rows)
+        if all(row[-1] == 1 for row in rows):
+            table = Table(["result", "experiment", "value"], [row[:3] for row in rows])
+        if rows:
+            self.found.sections.append(Section(f"Results{self._at()}", [table]))
+
+    def _add_dose_responses(self) -> None:
+        for name, values in self.grids.items():
+            if len(values) > 1 and self.outputs:
+                hits = self._hits(
+                    **{name: np.unique(np.quantile(values, np.linspace(0, 1, 200), method="nearest"))}
+                )
+                responses = [hits.quantiles(of, by=[name, "experiment"]) for of in self.outputs]
+                figure = plot_dose_response(*responses, along=name)
+                self.found.sections.append(Section(f"Response to {name}{self._at(name)}", [figure]))
+
+    def _add_sensitivity(self, indices: dict[str, xr.Dataset]) -> None:
+        if not indices:
+            return
+        of, first = next(iter(indices.items()))
+        method = first.attrs["method"]
+        shown = list(indices.values())[: max(1, 6 // len(self.experiments))]
+        parts: list[Any] = [f"{_METHODS[method]} Errors are two standard errors.", plot_sensitivity(*shown)]
+        if along_time := self._sensitivities(self.observables[: max(1, 3 // len(self.experiments))]):
+            parts += ["The same along time.", plot_sensitivity(*along_time.values())]
+        if method != "morris":  # whose four levels make no scatter
+            strength = first[RANKED_BY[method]].dropna("experiment", how="all").isel(experiment=0)
+            names = [self.headings[name] for name in strength.to_series().nlargest(4).index]
+            experiment = strength["experiment"].item()
+            table = self._hits(experiment=experiment).table(of, _MOST_FOR_SENSITIVITY)
+            parts += [
+                f"Single runs of {experiment}, and their running median.",
+                plot_against_parameters(table, of, names),
+            ]
+        self.found.sections.append(Section(f"What the results depend on{self._at()}", parts))
+
+    def _add_identifiability(self) -> None:
+        if "fisher_factor" in self.cube:
+            try:
+                sentence, section = pinned_down(self.cube)
+            except InputError as error:
+                self.found.cautions.append(f"Identifiability is left out. {error}")
+            else:
+                self.found.answer.append(sentence)
+                self.found.sections.append(section)
+
+    def _add_failures(self, counts: dict[str, int]) -> None:
+        causes = causes_of_failure(self.cube)
+        if not (failed := sum(count for count, *_ in causes.rows)):
+            self.found.sections.append(Section("Failures", ["No run failed."]))
+            return
+        located = locate_failures(self.cube)
+        words = f"{failed:,} of {failed + counts.get('ok', 0):,} runs failed, and are in none of the results."
+        is_mixed = located.sizes["parameter"] and not located["failed"].all()
+        words += f" {in_words(located)}" * bool(is_mixed)
+        self.found.cautions.append(words)
+        parts: list[Any] = [words, causes]
+        if is_mixed:
+            parts += [
+                "A point is a sample at one grid point, and fails if any experiment does.",
+                plot_failures(located),
+            ]
+        self.found.sections.append(Section("Failures", parts))

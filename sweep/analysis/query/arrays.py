@@ -1,0 +1,101 @@
+"""A stored cube and a Dataset, read in the same way."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweep.cube import INTERNAL, FailedRunsWarning, StoredCube
+from sweep.cube.decoding import Positions
+from sweep.cube.reading import describe_failures, open_checked
+from sweep.cube.storage import Address
+from sweep.errors import InputError
+
+CubeSource: TypeAlias = Address | xr.Dataset
+
+
+class StoredArrays:
+    def __init__(self, address: Address, partial: bool) -> None:
+        self._cube, counts = open_checked(address, partial)
+        if failures := describe_failures(counts):
+            warnings.warn(failures, FailedRunsWarning, stacklevel=4)
+        self._address, self._run = self._cube.storage.address, self._cube.attributes["run_id"]
+        self.all_ok = set(counts) == {"ok"}
+        self.complete = bool(self._cube.attributes["complete"])
+        names = [name for name in json.loads(self.attributes["variables"]) if not name.startswith(INTERNAL)]
+        members = {name: self._cube.members[name] for name in self._cube.array_names if "/" not in name}
+        sizes = {
+            name: dict(zip(member.get("dimension_names") or (), member["shape"], strict=True))
+            for name, member in members.items()
+        }
+        self.variables: dict[str, dict[str, int]] = {name: sizes.pop(name) for name in names}
+        self.coordinates: dict[str, tuple[str, NDArray[Any]]] = {
+            name: (next(iter(size)), _plain(self._cube.read(name))) for name, size in sizes.items()
+        }
+        self.stored_rows = self._cube.files("status").block[0] if "status" in names else 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker opens the cube for itself: one that cannot see it must fail, not read blanks.
+        return {name: value for name, value in vars(self).items() if name != "_cube"}
+
+    @cached_property
+    def _cube(self) -> StoredCube:
+        cube = StoredCube(self._address)
+        if cube.attributes["run_id"] != self._run:
+            raise InputError(f"A worker sees another cube at {self._address}.")
+        return cube
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self._cube.attributes
+
+    def attributes_of(self, name: str) -> Mapping[str, Any]:
+        return self._cube.members[name].get("attributes", {})
+
+    def take(self, name: str, axes: Sequence[Positions]) -> NDArray[Any]:
+        return self._cube.take(name, axes)
+
+
+class DatasetArrays:
+    all_ok = complete = False
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        for name in (name for name, labels in dataset.coords.items() if not labels.dims):
+            raise InputError(
+                f"Keep {name} as a dimension: pick from it with a list, as in sel({name}=[...])."
+            )
+        self._dataset = dataset
+        self.attributes: Mapping[str, Any] = dataset.attrs
+        self.variables = {
+            str(name): {str(dimension): size for dimension, size in variable.sizes.items()}
+            for name, variable in dataset.data_vars.items()
+        }
+        self.coordinates = {
+            str(name): (str(labels.dims[0]), _plain(labels.values))
+            for name, labels in dataset.coords.items()
+            if labels.ndim == 1
+        }
+        chunks = dataset["status"].chunks if "status" in dataset else None
+        self.stored_rows = chunks[0][0] if chunks else 1
+
+    def attributes_of(self, name: str) -> Mapping[str, Any]:
+        return self._dataset[name].attrs
+
+    def take(self, name: str, axes: Sequence[Positions]) -> NDArray[Any]:
+        parts = tuple(slice(axis.start, axis.stop) if isinstance(axis, range) else axis for axis in axes)
+        return self._dataset.variables[name][parts].compute(scheduler="synchronous").values
+
+
+Arrays: TypeAlias = StoredArrays | DatasetArrays
+
+
+def arrays_of(cube: CubeSource, partial: bool = False) -> Arrays:
+    return DatasetArrays(cube) if isinstance(cube, xr.Dataset) else StoredArrays(cube, partial)
+
+
+def _plain(labels: NDArray[Any]) -> NDArray[Any]:
+    return labels.astype(object) if labels.dtype.kind in "TU" else labels

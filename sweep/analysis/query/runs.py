@@ -1,0 +1,178 @@
+"""A cube as a set of runs, each with named numbers, which are read a block at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweep.analysis.query.arrays import Arrays
+from sweep.analysis.query.curves import statistic
+from sweep.analysis.selection import is_among, matching
+from sweep.cube import Tiling
+from sweep.cube.decoding import Positions
+from sweep.engine.outcome import Status
+from sweep.errors import InputError
+from sweep.expressions import constant
+from sweep.study.results import Formula, Term, Vocabulary
+
+_MOST_RUNS = 2**17  # in a block, so that a formula's arrays stay in the processor's cache
+_MOST_VALUES = 2**23  # in a block, were every result read
+
+
+class Runs:
+    """The runs along the dimensions of `status`, narrowed by `select` and with the numbers of `derive`."""
+
+    def __init__(self, arrays: Arrays, select: Mapping[str, Any], derive: Mapping[str, str]) -> None:
+        if "status" not in arrays.variables or not arrays.variables["status"]:
+            raise InputError("This cube has no runs to look through. See `sweep info` and `sweep report`.")
+        self.arrays, variables = arrays, arrays.variables
+        self.dimensions = tuple(variables["status"])
+        self._sizes = {dimension: size for sizes in variables.values() for dimension, size in sizes.items()}
+        self._selected: dict[str, Positions] = {}
+        for name, wanted in select.items():
+            (name, *_) = matching(name, [*self.dimensions, *({"time"} & self._sizes.keys())], "dimension")
+            self._selected[name] = self._positions_of(name, wanted)
+        self.shape = tuple(len(self.positions(name)) for name in self.dimensions)
+
+        self.observables = [name for name, own in variables.items() if (*own,) == (*self.dimensions, "time")]
+        self.results = [
+            name for name, own in variables.items() if (*own,) in (self.dimensions, self.dimensions[:1])
+        ]
+        self.features = [name for name in self.results if name not in ("status", "retried")]
+        drawn = self.labels("parameter").tolist() if "parameters" in variables else []
+        taken = {*variables, *self.dimensions}
+        self.parameters = {f"{name}_initial" if name in taken else name: at for at, name in enumerate(drawn)}
+        self.times = self.labels("time") if self.observables else np.empty(0)
+        self.vocabulary = self._vocabulary(derive)
+        self.derived = {name: self.vocabulary.numbers[name] for name in derive}
+
+    def _positions_of(self, dimension: str, wanted: Any) -> Positions:
+        size = self._sizes[dimension]
+        if dimension in self.arrays.coordinates:
+            labels = pd.Series(self.arrays.coordinates[dimension][1])
+            return np.flatnonzero(is_among(labels, wanted, dimension))
+        numbers = pd.to_numeric(np.atleast_1d(wanted), errors="coerce")
+        if not len(numbers) or not ((numbers >= 0) & (numbers < size) & (numbers % 1 == 0)).all():
+            raise InputError(f"{dimension} is a whole number from 0 to {size - 1}.")
+        return np.unique(numbers).astype(np.intp)
+
+    def _vocabulary(self, derive: Mapping[str, str]) -> Vocabulary:
+        axes = [name for name in self.dimensions if self.labels(name, range(1)).dtype != object]
+        stored = {name: Formula.of(Term(name)) for name in [*axes, *self.parameters, *self.results]}
+        words = {status.name.lower(): Formula(constant(status), {}) for status in Status}
+        words["failed"] = replace(stored["status"], expression=stored["status"].expression > float(Status.OK))
+        words = {word: meaning for word, meaning in words.items() if word not in self.observables}
+        remedies = {
+            name: f"pick by label with --select {name}=NAME." for name in {*self.dimensions} - {*axes}
+        }
+        for name in derive:
+            if not name.isidentifier() or name.startswith("__"):
+                raise InputError(f"{name!r} cannot name a derived feature. Use letters, digits and _.")
+            if name in {*stored, *self.arrays.variables, *self.arrays.coordinates, *self._sizes, "hit"}:
+                raise InputError(f"The name {name!r} is taken in this cube. Derive it under another.")
+        all_times = self.arrays.coordinates["time"][1].tolist() if self.observables else []
+        return Vocabulary(words | stored, self.observables, all_times, remedies).defining(derive, str)
+
+    def positions(self, dimension: str) -> Positions:
+        """In the cube, of what is selected."""
+        return self._selected.get(dimension, range(self._sizes[dimension]))
+
+    def labels(self, dimension: str, positions: Positions | None = None) -> NDArray[Any]:
+        """Of what is selected, or of these positions in the cube. With no labels, they are the positions."""
+        positions = self.positions(dimension) if positions is None else positions
+        numbers = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
+        return (
+            self.arrays.coordinates[dimension][1][numbers]
+            if dimension in self.arrays.coordinates
+            else numbers
+        )
+
+    def columns(self, text: str) -> dict[str, Formula]:
+        """What a name or a formula stands for. An observable stands for itself at each selected time."""
+        if text in self.observables:
+            terms = (Term(text, time) for time in self.times.tolist())
+            return {str(term): Formula.of(term) for term in terms}
+        return {text: self.vocabulary.numbers.get(text) or self.vocabulary.parse(text)}
+
+    def tiling(self) -> Tiling:
+        width = len(self.parameters) + len(self.results) + len(self.observables) * self._sizes.get("time", 0)
+        tiling = Tiling.of_at_most(max(1, min(_MOST_RUNS, _MOST_VALUES // width)), self.shape)
+        rows, stored = tiling.block[0], self.arrays.stored_rows
+        # Whole files, so that none is read twice.
+        whole = (
+            stored * max(1, rows // stored)
+            if tiling.block[1:] == self.shape[1:] and 4 * rows > stored
+            else rows
+        )
+        return Tiling(self.shape, (whole, *tiling.block[1:]))
+
+    def block(self, region: Sequence[slice | NDArray[np.intp]]) -> "Block":
+        """The runs in a region of the selection, which may also list its places along each dimension."""
+        axes: list[Positions] = []
+        for dimension, part in zip(
+            self.dimensions, [*region, *[slice(None)] * len(self.shape)], strict=False
+        ):
+            positions = self.positions(dimension)
+            if isinstance(part, slice):
+                axes.append(positions[part])
+            else:
+                axes.append(part if isinstance(positions, range) else positions[part])
+        return Block(self, axes)
+
+
+class Block:
+    def __init__(self, runs: Runs, axes: Sequence[Positions]) -> None:
+        self.runs, self.axes, self.shape = runs, list(axes), tuple(map(len, axes))
+        self.size = math.prod(self.shape)
+        self._read: dict[Term, NDArray[Any]] = {}
+
+    def values(self, formulas: Iterable[Formula]) -> list[NDArray[np.float64]]:
+        """Each with the block's shape."""
+        formulas = list(formulas)
+        self._fetch({term for formula in formulas for term in formula.terms.values()} - self._read.keys())
+        return [np.broadcast_to(formula.evaluate(self._read.__getitem__), self.shape) for formula in formulas]
+
+    def status(self) -> NDArray[np.uint8]:
+        self._fetch({Term("status")} - self._read.keys())
+        return self._read[Term("status")]
+
+    def stored(self, name: str, last: Positions | None = None) -> NDArray[Any]:
+        """A variable for these runs. `last` picks along its last dimension."""
+        own = dict(zip(self.runs.dimensions, self.axes, strict=True))
+        axes = [own.get(each, self.runs.positions(each)) for each in self.runs.arrays.variables[name]]
+        return self.runs.arrays.take(name, axes if last is None else [*axes[:-1], last])
+
+    def _fetch(self, terms: set[Term]) -> None:
+        """Each variable is read once, however many of its columns are needed."""
+        runs = self.runs
+        wanted: dict[str, dict[int, Term]] = defaultdict(dict)
+        curves: dict[str, NDArray[np.float64]] = {}
+        for term in terms:
+            if term.stat:
+                if term.name not in curves:
+                    curves[term.name] = self.stored(term.name)
+                self._read[term] = statistic(term.stat, curves[term.name], runs.times)
+            elif term.time is not None:
+                wanted[term.name][list(runs.vocabulary.times).index(term.time)] = term
+            elif term.name in runs.parameters:
+                wanted["parameters"][runs.parameters[term.name]] = term
+            elif term.name in runs.dimensions:
+                axis = runs.dimensions.index(term.name)
+                self._read[term] = self._along(axis, runs.labels(term.name, self.axes[axis]))
+            elif term.name == "status" and runs.arrays.all_ok:
+                self._read[term] = np.broadcast_to(np.uint8(Status.OK), self.shape)
+            else:
+                self._read[term] = self._along(0, self.stored(term.name))
+        for name, columns in wanted.items():
+            values = self.stored(name, np.array(sorted(columns)))
+            for place, column in enumerate(sorted(columns)):
+                self._read[columns[column]] = self._along(0, values[..., place])
+
+    def _along(self, axis: int, values: NDArray[Any]) -> NDArray[Any]:
+        """With an axis for each dimension, given the place of its first."""
+        return values.reshape((1,) * axis + values.shape + (1,) * (len(self.shape) - axis - values.ndim))

@@ -1,0 +1,124 @@
+"""A query's samples as a cube of their own, and derived features beside a cube's."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweep.analysis.query.arrays import CubeSource, arrays_of
+from sweep.analysis.query.runs import Runs
+from sweep.analysis.query.scan import Part, Scan
+from sweep.cube import Coordinate, Layout, Region, StoredCube, Tiling, Variable, open_cube
+from sweep.cube.creation import create_cube, find_cube
+from sweep.cube.storage import Address
+from sweep.errors import InputError
+
+SOURCE = "source_sample"
+_MOST_BYTES, _MOST_ROWS = 2**25, 2**16  # in a block
+_OWN_ATTRIBUTES = ("product", "format_version", "complete", "coordinates", "status_counts")
+
+
+def derive(cube: CubeSource, features: Mapping[str, str], *, partial: bool = False) -> xr.Dataset:
+    """The cube with more features, each a formula. They are computed when their values are asked for."""
+    import dask.array
+
+    runs = Runs(arrays_of(cube, partial), {}, features)
+    dataset = cube if isinstance(cube, xr.Dataset) else open_cube(cube, partial, warn=False)
+    chunks = dask.array.core.normalize_chunks(runs.tiling().block, runs.shape)
+
+    def lazy(name: str) -> Any:
+        def block(block_info: Any) -> NDArray[np.float64]:
+            region = tuple(slice(*ends) for ends in block_info[None]["array-location"])
+            return runs.block(region).values([runs.derived[name]])[0].copy()
+
+        return dask.array.map_blocks(block, chunks=chunks, meta=np.empty((0,) * len(chunks)))
+
+    return dataset.assign(
+        {name: (runs.dimensions, lazy(name), {"formula": features[name]}) for name in features}
+    )
+
+
+def write_cube(scan: Scan, question: Mapping[str, Any], address: Address, overwrite: bool) -> int:
+    """Write every selected run of each sample that has a hit, and return the number of samples."""
+    runs, arrays = scan.runs, scan.runs.arrays
+    if arrays.attributes.get("job") != "sweep":
+        raise InputError("Only the stored cube of a [sweep] can be made smaller. Write a table instead.")
+    if existing := find_cube(address):
+        if existing.attributes["run_id"] == arrays.attributes["run_id"]:
+            raise InputError(f"{address} is the cube that is being read. Name another.")
+        if not overwrite:
+            raise InputError(f"{address} exists. Name another cube, or replace it with --overwrite.")
+
+    def samples_with_hits(part: Part) -> NDArray[np.intp]:
+        return part.region[0].start + np.flatnonzero(part.hits.reshape(len(part.hits), -1).any(axis=1))
+
+    samples = np.unique(np.concatenate([found for _, found in scan.parts(samples_with_hits)]))
+    if not len(samples):
+        raise InputError("There are no hits, so no cube was written.")
+    layout = _layout(scan, samples, question["derive"])
+    cube = create_cube(
+        address, layout, _attributes(runs, question), {}, check_existing=lambda _: None, overwrite=overwrite
+    )
+    condition, names, written_to = scan.condition, list(layout.variables), cube.storage.address
+
+    def copy(rows: Region) -> None:
+        target, part = StoredCube(written_to), Part(runs, condition, (samples[rows[0]],))  # type: ignore[arg-type]
+        made: dict[str, Any] = dict(zip(runs.derived, part.block.values(runs.derived.values()), strict=True))
+        if condition:
+            made["hit"] = part.hits
+        if SOURCE not in arrays.variables:
+            made[SOURCE] = runs.labels("sample", part.block.axes[0])
+        for name in names:
+            target.flush(target.write(name, rows, made[name] if name in made else part.block.stored(name)))
+
+    tiling = Tiling((len(samples),), layout.variables["status"].block)
+    for _ in scan.in_order(copy, map(tiling.region, range(len(tiling)))):
+        pass
+    cube.finish()
+    return len(samples)
+
+
+def _layout(scan: Scan, samples: NDArray[np.intp], derived: Mapping[str, str]) -> Layout:
+    runs, arrays = scan.runs, scan.runs.arrays
+    sizes = {
+        name: {each: len(samples if each == "sample" else runs.positions(each)) for each in dimensions}
+        for name, dimensions in arrays.variables.items()
+    }
+    row_bytes = 8 * sum(math.prod(size.values()) for size in sizes.values()) // len(samples)
+    block = (max(1, min(_MOST_BYTES // row_bytes, _MOST_ROWS, len(samples))),)
+    one = runs.block(tuple(slice(0) for _ in runs.shape))
+    variables = {
+        name: Variable(size, block, one.stored(name).dtype.name, attributes=arrays.attributes_of(name))
+        for name, size in sizes.items()
+    }
+    variables.setdefault(SOURCE, Variable({"sample": len(samples)}, block, "int64", -1))
+    for name, formula in derived.items():
+        variables[name] = Variable(sizes["status"], block, attributes={"formula": formula})
+    if scan.condition:
+        if "hit" in variables and "query" not in arrays.attributes:
+            raise InputError(
+                "A smaller cube marks its hits in a variable called hit, and this cube has its own."
+            )
+        variables["hit"] = Variable(sizes["status"], block, "uint8")
+    coordinates = {
+        name: Coordinate(dimension, labels[np.asarray(runs.positions(dimension))])
+        for name, (dimension, labels) in arrays.coordinates.items()
+        if dimension != "sample"
+    }
+    return Layout(variables, coordinates)
+
+
+def _attributes(runs: Runs, question: Mapping[str, Any]) -> dict[str, Any]:
+    source = {key: value for key, value in runs.arrays.attributes.items() if key not in _OWN_ATTRIBUTES}
+    questions = [*json.loads(source.get("query", "[]")), question]
+    narrowing = [f"where {question['where']}"] if question["where"] else []
+    narrowing += [f"{name} = {', '.join(map(str, labels))}" for name, labels in question["select"].items()]
+    return source | {
+        "query": json.dumps(questions),
+        "description": f"{source['description']}\nCut from that cube: {'; '.join(narrowing) or 'every run'}",
+        "stages": "[]",
+    }

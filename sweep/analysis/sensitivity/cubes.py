@@ -1,0 +1,185 @@
+"""The sensitivity of a cube's results, by the method that its design allows."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweep.analysis.options import at_least
+from sweep.analysis.query.arrays import CubeSource, arrays_of
+from sweep.analysis.query.runs import Runs
+from sweep.analysis.sensitivity import estimators
+from sweep.analysis.sensitivity.estimators import Floats, Indices
+from sweep.errors import InputError
+from sweep.study.results import Formula
+from sweep.study.sensitivity_designs import FEWEST_GROUPS, group_size
+
+RANKED_BY = {"sobol": "total", "morris": "mu_star", "regression": "first"}
+_METHODS = {"saltelli": "sobol", "morris": "morris"}
+_MOST_VALUES = 2**23  # of outputs in memory at once
+_SPARE_SAMPLES = 10  # beyond one for each parameter
+_DEPENDENT = 6.0  # standard errors of a rank correlation between two parameters
+
+
+def sensitivity(
+    cube: CubeSource,
+    of: str,
+    *,
+    select: Mapping[str, Any] | None = None,
+    samples: int = 100_000,
+    partial: bool = False,
+) -> xr.Dataset:
+    """How a feature, a formula or an observable (along time) depends on each parameter that was drawn.
+
+    A saltelli cube gives Sobol's `first` and `total` indices, and a morris cube `mu_star`, `mu` and `sigma`.
+    Any other gives `first` and `prcc`, from at most `samples` samples. NAME_error is a standard error.
+    A sample, or a design's group of runs, is `left_out` where one of its values is missing, and else `used`.
+    """
+    at_least(1, samples=samples)
+    runs = Runs(arrays_of(cube, partial), select or {}, {})
+    if runs.dimensions[0] != "sample" or not runs.parameters:
+        raise InputError("Sensitivity needs a [sweep] in which some parameters have a distribution.")
+    design = _Design.of(runs, samples)
+    columns, cells = list(runs.columns(of).values()), math.prod(runs.shape[1:])
+    found: dict[str, Floats] = defaultdict(
+        lambda: np.full((len(columns) * cells, len(runs.parameters)), np.nan)
+    )
+    used = np.zeros(len(columns) * cells, np.int64)
+    for first, values in design.outputs(columns):
+        for outputs, complete in _by_missing(values):
+            used[first + outputs] = complete.sum()
+            for name, indices in design.indices(values[..., outputs], complete).items():
+                found[name][first + outputs] = indices
+    if not found:
+        raise InputError(
+            f"{of} has a value in {used.max():,} of {design.groups:,} {design.unit}, "
+            f"and the analysis needs {design.fewest:,}."
+        )
+
+    labels = {"time": runs.times} | {name: runs.labels(name) for name in runs.dimensions[1:]}
+    shape = (len(columns), *runs.shape[1:])
+    result = xr.Dataset(
+        {name: ([*labels, "parameter"], indices.reshape(*shape, -1)) for name, indices in found.items()}
+        | {
+            "used": ([*labels], used.reshape(shape)),
+            "left_out": ([*labels], design.groups - used.reshape(shape)),
+        },
+        attrs={"of": of, "method": design.method, "unit": design.unit},
+    ).transpose(..., "time", "parameter")
+    if of not in runs.observables:
+        result, _ = result.squeeze("time"), labels.pop("time")
+    return result.assign_coords(labels | {"parameter": runs.labels("parameter")})
+
+
+def default_outputs(cube: CubeSource, partial: bool = False) -> list[str]:
+    """A cube's features, or its observables if it has none."""
+    runs = Runs(arrays_of(cube, partial), {}, {})
+    return [name for name in runs.features if name not in ("source_sample", "hit")] or runs.observables
+
+
+def independent_samples(cube: xr.Dataset) -> xr.Dataset:
+    """For analyses that take samples as draws from the priors. Most of a design's runs are near copies."""
+    drawn = json.loads(cube.attrs.get("study", "{}")).get("sweep", {}).get("method")
+    if drawn == "morris":
+        raise InputError('A morris design does not draw from the priors. Run the study with method = "lhs".')
+    if drawn != "saltelli":
+        return cube
+    numbers = cube["source_sample"].values if "source_sample" in cube else np.arange(cube.sizes["sample"])
+    size = group_size(drawn, cube.sizes["parameter"])
+    rows = np.flatnonzero(np.isin(numbers % size, [0, size - 1]))
+    return cube.isel(sample=rows).assign_coords(sample=rows)
+
+
+@dataclass(frozen=True)
+class _Design:
+    runs: Runs
+    method: str
+    size: int  # runs in a group; a sample of a Latin hypercube is a group of one
+    rows: slice | NDArray[np.intp]
+    inputs: Floats | None  # (group, run, parameter)
+    groups: int
+
+    @classmethod
+    def of(cls, runs: Runs, most: int) -> "_Design":
+        attributes, count = runs.arrays.attributes, runs.shape[0]
+        table = json.loads(attributes.get("study", "{}")).get("sweep", {})
+        drawn, cuts = table.get("method", ""), json.loads(attributes.get("query", "[]"))
+        if any(cut["where"] for cut in cuts):
+            raise InputError("These samples were picked by a query, so they no longer stand for the priors.")
+        size = group_size(drawn, len(runs.parameters)) if drawn in _METHODS else 1
+        if drawn in _METHODS and count != table["samples"] * size:
+            raise InputError(f"A {drawn} design is analysed whole, and some of its samples are not here.")
+        rows: slice | NDArray[np.intp] = slice(0, count if drawn in _METHODS else min(count, most))
+        if count > most and ("from" in table or not table):  # the first drawn rows are a fair sample already
+            rows = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+        block = runs.block([rows])
+        groups = block.shape[0] // size
+        inputs = None if drawn == "saltelli" else block.stored("parameters").reshape(groups, size, -1)
+        if inputs is not None and drawn not in _METHODS:
+            _check_independent(inputs[:, 0], runs.labels("parameter"))
+        return cls(runs, _METHODS.get(drawn, "regression"), size, rows, inputs, groups)
+
+    @property
+    def unit(self) -> str:
+        return {"sobol": "groups of runs", "morris": "paths", "regression": "samples"}[self.method]
+
+    @property
+    def fewest(self) -> int:
+        by_method = {method: FEWEST_GROUPS[drawn] for drawn, method in _METHODS.items()}
+        return by_method.get(self.method, len(self.runs.parameters) + _SPARE_SAMPLES)
+
+    def outputs(self, columns: Sequence[Formula]) -> Iterator[tuple[int, Floats]]:
+        """Batches of (group, run, output), each with the number of its first output."""
+        rows, cells = self.groups * self.size, math.prod(self.runs.shape[1:])
+        together = max(1, _MOST_VALUES // (rows * cells))
+        for first in range(0, len(columns), together):
+            values = self.runs.block([self.rows]).values(columns[first : first + together])
+            by_output = np.array([np.moveaxis(each, 0, -1) for each in values]).reshape(
+                -1, self.groups, self.size
+            )
+            yield first * cells, np.moveaxis(by_output, 0, -1)
+
+    def indices(self, values: Floats, complete: NDArray[np.bool_]) -> Indices:
+        if complete.sum() < self.fewest:
+            return {}
+        values = values if complete.all() else values[complete]
+        if self.inputs is None:
+            return estimators.sobol_indices(values)
+        inputs = self.inputs[complete]
+        if self.method == "morris":
+            return estimators.morris_effects(inputs, values)
+        x, y = inputs[:, 0], values[:, 0]
+        return estimators.first_order_indices(x, y) | estimators.partial_rank_correlations(x, y)
+
+
+def _by_missing(values: Floats) -> Iterator[tuple[NDArray[np.intp], NDArray[np.bool_]]]:
+    """The outputs that lack the same groups, with the groups that they have."""
+    complete, alike = np.transpose(np.isfinite(values).all(axis=1)), defaultdict(list)
+    for output, groups in enumerate(complete):
+        alike[groups.tobytes()].append(output)
+    for outputs in alike.values():
+        yield np.array(outputs), complete[outputs[0]]
+
+
+def _check_independent(inputs: Floats, names: NDArray[Any]) -> None:
+    """In a posterior, for one, a parameter would take the credit for another's effect."""
+    inputs = inputs[~np.isnan(inputs).any(axis=1)]
+    if len(inputs) < _SPARE_SAMPLES:
+        return
+    for name in names[np.ptp(inputs, axis=0) == 0]:
+        raise InputError(
+            f"{name} is the same in every row. Fix it in [parameters] instead of giving it a column."
+        )
+    correlations = np.triu(np.atleast_2d(np.corrcoef(estimators.ranks(inputs).T)), 1)
+    pair = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+    if abs(correlations[pair]) * math.sqrt(len(inputs)) > _DEPENDENT:
+        raise InputError(
+            f"Sensitivity indices need independent parameters, and here {' and '.join(names[list(pair)])} "
+            f"have a rank correlation of {correlations[pair]:.2f}."
+        )

@@ -1,0 +1,91 @@
+"""What figures of several panels share."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike, NDArray
+
+# Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+BLUE, RED, GREY = COLOURS[0], COLOURS[1], "#b8b8b8"
+MOST_PANELS = 12
+
+
+def panels(count: int, across: int = 3, height: float = 2.7, **options: Any) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 and across == 3 else min(count, across)
+    rows = math.ceil(count / columns)
+    width = {1: 5.8, 2: 8.6}.get(columns, 9.6)
+    figure = Figure(figsize=(width, 0.5 + rows * height + 0.5 * (columns == 1)), layout="constrained")
+    grid = list(figure.subplots(rows, columns, squeeze=False, **options).ravel())
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in grid[count:]:
+        axes.remove()
+    return figure, grid[:count]
+
+
+def cases(result: xr.Dataset, dimensions: Sequence[Any]) -> Iterator[tuple[str, xr.Dataset]]:
+    """Each combination of labels along some dimensions, with the labels that tell it from the others."""
+    for place in np.ndindex(*(result.sizes[name] for name in dimensions)):
+        case = result.isel(dict(zip(dimensions, place, strict=True)))
+        labels = {name: case[name].item() for name in dimensions if result.sizes[name] > 1}
+        yield ", ".join(x if isinstance(x, str) else f"{name} = {x:g}" for name, x in labels.items()), case
+
+
+def label(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
+    """Users' names are drawn as they are, never as mathematics."""
+    axes.set_xlabel(x, parse_math=False)
+    axes.set_ylabel(y, parse_math=False)
+    axes.set_title(title, parse_math=False, fontsize=10)
+
+
+def legend(owner: Figure | Axes, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
+    for text in owner.legend(handles, texts, frameon=False, fontsize=9, **options).get_texts():
+        text.set_parse_math(False)
+
+
+def note_left_out(figure: Figure, total: int) -> None:
+    if total > MOST_PANELS:
+        figure.supxlabel(f"The first {MOST_PANELS} of {total:,} panels", fontsize=9, color="0.4")
+
+
+def is_logarithmic(values: ArrayLike) -> bool:
+    """Whether positive values are spread more evenly on a logarithmic axis."""
+    values = np.asarray(values, np.float64)
+    values = values[np.isfinite(values)]
+    if not values.size or values.min() <= 0:
+        return False
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
+    return bool(
+        high > 5 * low and abs(np.log(middle**2 / (low * high))) < abs(np.log(2 * middle / (low + high))) * 2
+    )
+
+
+def scale_to(axes: Axes, which: str, values: NDArray[np.float64]) -> None:
+    """A logarithmic axis where that suits the values, with room for the 0 of a series of doses."""
+    distinct = np.unique(values)
+    if is_logarithmic(values):
+        use_log_scale(axes, which)
+    elif 3 < len(distinct) < 100 and distinct[0] == 0 and is_logarithmic(distinct[1:]):
+        getattr(axes, f"set_{which}scale")("symlog", linthresh=distinct[1], linscale=0.7)
+        ticks = [0, *distinct[1 :: -(-len(distinct) // 4)]]
+        getattr(axes, f"set_{which}ticks")(ticks, [f"{tick:g}" for tick in ticks])
+        getattr(axes, f"set_{which}lim")(-distinct[1] / 4, 1.4 * distinct[-1])
+
+
+def use_log_scale(axes: Axes, which: str) -> None:
+    """With plain numbers, few enough to be read in a small panel."""
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axes.set(**{f"{which}scale": "log"})
+    low, high = axis.get_view_interval()
+    if high < 200 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 20 * low else (1, 3)))
+    if high < 200 * low or 1e-4 < low < high < 1e5:
+        axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
