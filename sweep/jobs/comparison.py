@@ -49,6 +49,7 @@ def _study_of(study: Study, name: str) -> Study:
         "models": None,
         "observables": observables,
         "prior": own.prior or study.prior,
+        "cells": own.cells or study.cells,
     }
     alone = with_outputs(study.replace(parameters=_meant_for(study, name) | own.parameters, **changes))
     # The shared [parameters] may name what only another model has.

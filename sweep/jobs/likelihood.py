@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.analysis.fisher import Floats
-from sweep.engine.outcome import REMEDIES, Status
+from sweep.engine.outcome import REMEDIES, Outcome, Status
 from sweep.errors import InputError
-from sweep.expressions import symbol
+from sweep.expressions import ZERO, Expr, symbol
 from sweep.jobs.simulation import make_simulator
 from sweep.model.python import PythonModel
 from sweep.study.data import Data, data_of
@@ -81,7 +81,7 @@ class Likelihood:
         self.scores = NormalScores(study, experiments, first)
         space = study.space
         self.formulas = study.formulas(space.names)
-        self._planned = {name: data_of(study, name) for name in experiments}
+        self._planned = {name: self._data_of(name) for name in experiments}
         self._noise = self._noise_models()
         self.formulas = {name: self.formulas[name] for name in self._noise} | {
             _hidden(each): symbol(each) for noise in self._noise.values() for each in noise.parameters
@@ -95,6 +95,9 @@ class Likelihood:
         )
         self._simulators = [simulator(features={}, experiments={"run": run.experiment}) for run in self.runs]
         self._times = [run.experiment.output_times for run in self.runs]
+
+    def _data_of(self, name: str) -> Data:
+        return data_of(self.study, name)
 
     def _noise_models(self) -> dict[str, NoiseModel]:
         study, models = self.study, {}
@@ -140,6 +143,19 @@ class Likelihood:
                     run, observable, np.flatnonzero((which == number) & (data.observable == observable))
                 )
 
+    def experiments_of(self, run: int) -> list[str]:
+        return [
+            name for name, all_series in self._series.items() if any(each.run == run for each in all_series)
+        ]
+
+    def formulas_of(self, run: int) -> list[Expr]:
+        """`formulas`, with 0 for those that nothing reads of this run."""
+        read = {
+            each.observable for all_series in self._series.values() for each in all_series if each.run == run
+        }
+        read |= {_hidden(each) for name in read for each in self._noise[name].parameters}
+        return [formula if name in read else ZERO for name, formula in self.formulas.items()]
+
     def compile(self) -> None:
         _ = self.data
 
@@ -151,9 +167,7 @@ class Likelihood:
         for outcome in outcomes:
             if outcome.status[0] != Status.OK and any(noise.uses_maximum for noise in self._noise.values()):
                 cause = REMEDIES[Status(outcome.status[0])]
-                raise InputError(
-                    f"The noise's `maximum` needs a run at the nominal values, which fails: {cause}."
-                )
+                raise InputError(f"The noise's `maximum` needs the nominal run, which fails: {cause}.")
         return [outcome.trajectories[0] for outcome in outcomes]
 
     @cached_property
@@ -246,13 +260,19 @@ class Likelihood:
     def predict(self, scores: Floats, names: Sequence[str] | None = None) -> Prediction:
         """The data of these experiments, by default all, side by side."""
         names = self.experiments if names is None else names
-        values, curves = self.scores.values(scores), {}
+        outcomes, status = self._simulated(scores, names)
+        return self.from_curves({run: each.trajectories for run, each in outcomes.items()}, status, names)
+
+    def _simulated(
+        self, scores: Floats, names: Sequence[str]
+    ) -> tuple[dict[int, Outcome], NDArray[np.uint8]]:
+        values, outcomes = self.scores.values(scores), {}
         status = np.full(len(scores), Status.OK, np.uint8)
         for run in {series.run: None for name in names for series in self._series[name]}:
             own = values[:, self.runs[run].places]
             outcome = self._simulators[run].run(own, np.zeros(len(own), np.int64))["run"]
-            curves[run], status = outcome.trajectories, np.maximum(status, outcome.status)
-        return self.from_curves(curves, status, names)
+            outcomes[run], status = outcome, np.maximum(status, outcome.status)
+        return outcomes, status
 
     def of_data(self, scores: Floats, names: Sequence[str] | None = None) -> Floats:
         """The log-likelihood of the values in hand, with every constant; -inf where a run fails."""

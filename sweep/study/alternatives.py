@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
+from sweep.study.cells import Cells
 from sweep.study.draws import Draws
 from sweep.study.models import AnyModel, describe, load_model, restore
 from sweep.study.noun import Noun, Positive
@@ -31,3 +32,4 @@ class Alternative(Noun):
     parameters: dict[str, Parameter] = Field(default_factory=dict)  # added to the study's, and beat them
     observables: dict[str, str] = Field(default_factory=dict)  # formulas, where this model's names differ
     prior: Draws | None = None
+    cells: Cells | None = None  # in place of the study's

@@ -28,7 +28,7 @@ class Data:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> "Data":
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Data":
         overrides = {name: values[rows] for name, values in self.overrides.items()}
         return Data(self.observable[rows], self.time[rows], self.value[rows], self.sd[rows], overrides)
 
@@ -61,7 +61,7 @@ def is_in_prior(study: Study, name: str) -> bool:
     if data is not None:
         raise InputError(
             f"{location('experiments', name, 'data')}: the prior was fitted to other data of {name}, so some "
-            "may count twice. Fit again from the first prior, or give the new rows an experiment of their own."
+            "may count twice. Fit again from the first prior, or give the new rows their own experiment."
         )
     return True
 

@@ -55,7 +55,9 @@ def load_subject(
     if shared.is_cube(source):
         if logarithms:
             raise InputError("--logarithms is for a table of posterior samples.")
-        return _from_cube(open_cube(source, partial), subset, delta, zeta)
+        cube = open_cube(source, partial)
+        is_fit = cube.attrs["job"] == "inference"
+        return _from_fit(cube, subset) if is_fit else _from_cube(cube, subset, delta, zeta)
     for option, given in vars(subset).items():
         if given:
             raise InputError(f"--{option} is for a cube, and {source} is a table.")
@@ -66,6 +68,21 @@ def load_subject(
     note(f"Taking {source} as {len(table):,} posterior samples. Their precision includes the prior's.")
     factor = factors.factor_from_samples(table, weights, logarithms=logarithms)
     return Subject(factor, samples=(table, weights))
+
+
+def _from_fit(cube: "xr.Dataset", subset: Subset) -> Subject:
+    import numpy as np
+
+    from sweep.analysis.factors import factor_from_samples
+    from sweep.analysis.posterior import of_one_model
+
+    select = shared.assignments("--select", subset.select)
+    if subset.experiments or subset.observables or subset.pool or select.keys() - {"model"}:
+        raise InputError("A posterior is of all the data that were fitted. Only --select model=NAME applies.")
+    table = of_one_model(cube, next(iter(select.get("model", ())), None))["parameters"].to_pandas()
+    note(f"Taking the fit's {len(table):,} posterior samples. Their precision includes the prior's.")
+    weights = np.ones(len(table))
+    return Subject(factor_from_samples(table, weights), samples=(table, weights))
 
 
 def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) -> Subject:

@@ -1,0 +1,43 @@
+"""Reading the cube of a fit."""
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.selection import matching
+from sweep.errors import InputError
+
+
+def of_one_model(cube: xr.Dataset, model: str | None = None) -> xr.Dataset:
+    """By default the most probable, with only its own parameters."""
+    names = [str(name) for name in evidence_of(cube)["model"].values]
+    chosen = matching(model, names, "model")[0] if model else None
+    if "model" in cube.dims:
+        cube = cube.sel(model=chosen or names[cube["probability"].values.argmax()], drop=True)
+    return cube.isel(parameter=cube["parameters"].isel(sample=0).notnull().values)
+
+
+def evidence_of(cube: xr.Dataset) -> xr.Dataset:
+    """Each model's ln Z and its error; among several, its probability and its factor against the best."""
+    if cube.attrs.get("job") != "inference":
+        raise InputError("This is not the cube of an [inference].")
+    table = cube[["log_evidence", "log_evidence_error"]].load()
+    if "model" not in cube.dims:
+        return table.expand_dims(model=["the model"])
+    against_best = table["log_evidence"] - table["log_evidence"].max()
+    return table.assign(log_bayes_factor=against_best, probability=cube["probability"].load())
+
+
+def summary_of(cube: xr.Dataset, model: str | None = None) -> xr.Dataset:
+    """Each parameter's posterior mean, sd, median and 90% interval."""
+    draws = of_one_model(cube, model)["parameters"].load()
+    low, median, high = np.quantile(draws.values, [0.05, 0.5, 0.95], axis=0)
+    columns = {
+        "mean": draws.values.mean(axis=0),
+        "sd": draws.values.std(axis=0),
+        "5%": low,
+        "median": median,
+        "95%": high,
+    }
+    return xr.Dataset(
+        {name: ("parameter", values) for name, values in columns.items()}, {"parameter": draws["parameter"]}
+    )

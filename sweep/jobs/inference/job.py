@@ -1,0 +1,252 @@
+"""The [inference] table, its cube and its stages."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import StrictBool, model_validator
+from scipy.special import logsumexp, softmax
+
+from sweep.analysis.smc import systematic_resample
+from sweep.cube.layout import Coordinate, Layout, Variable
+from sweep.errors import InputError
+from sweep.jobs.blocks import seconds_per_row
+from sweep.jobs.comparison import log_prior_probabilities, studies_of
+from sweep.jobs.inference.conclusion import in_words
+from sweep.jobs.inference.fit import Fit
+from sweep.jobs.inference.likelihoods import Sums, grouped
+from sweep.jobs.inference.rounds import Rounds
+from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.simulation import STATUS_FLAGS, check_names
+from sweep.study.data import data_of, is_in_prior
+from sweep.study.noun import Count, Noun
+from sweep.study.study import Study
+
+FEWEST_PARTICLES, MOST_PARTICLES, MOST_RUNS = 50, 100_000, 1000
+PREDICTED_DRAWS, PREDICTED_TIMES = 400, 61
+TYPICAL_STEPS, TYPICAL_MOVES = 20, 20
+_PURPOSE = 0x504F5354
+
+
+class Inference(Noun):
+    particles: Count = 500  # in each run
+    runs: Count = 8  # independent ones. Workers share them, and their scatter is the evidence's error
+    average: StrictBool = False  # fit only the mean of the rows that share a time and an observable
+
+    @model_validator(mode="after")
+    def _can_give_an_error(self) -> Self:
+        if not 2 <= self.runs <= MOST_RUNS:
+            raise ValueError(
+                f"runs must be from 2, which an error needs, to {MOST_RUNS:,}; not {self.runs:,}."
+            )
+        if not FEWEST_PARTICLES <= self.particles <= MOST_PARTICLES:
+            raise ValueError(
+                f"particles must be from {FEWEST_PARTICLES} to {MOST_PARTICLES:,}, not {self.particles:,}."
+            )
+        return self
+
+
+class InferenceJob(Job):
+    kind = "inference"
+    Table = Inference
+    table: Inference
+    compares_models = takes_cells = True
+
+    def __init__(self, study: Study, table: Inference | None = None, device: str = "cpu") -> None:
+        super().__init__(study, table or Inference(), device)
+        studies = studies_of(self.study)
+        self._first = next(iter(studies.values()))
+        self.fitted = _fitted_experiments(studies)
+        self._times = _predicted_times(self.study)
+        self.fits = {
+            name: Fit(each, self.fitted, self._times, self.table.average, device)
+            for name, each in studies.items()
+        }
+        self.columns = list(dict.fromkeys(column for fit in self.fits.values() for column in fit.columns))
+        if not self.columns and len(studies) == 1:
+            raise InputError("There is nothing to infer: give the unknowns distributions in [parameters].")
+        likelihoods = [fit.likelihood for fit in self.fits.values()]
+        self._rounds = Rounds(likelihoods, self.table.runs, self.table.particles, self.study.seed)
+        self._models = {"model": len(studies)} if len(studies) > 1 else {}
+        self._samples = self.table.runs * self.table.particles
+        self._draws = min(PREDICTED_DRAWS, self._samples)
+        self._has_cells = any(each.cells for each in studies.values())
+        own = [*self._summaries, *self._data_coordinates, "log_bayes_factor", "probability", *self._variances]
+        dimensions = ["model", "against", "run", "draw", "datum"]
+        check_names(
+            {
+                "inference": [*{*own, *dimensions} - {"parameters", "status"}],
+                "observables": [*self._first.readouts],
+            }
+        )
+
+    @property
+    def runs(self) -> int:
+        simulations = sum(len(fit.likelihood.runs) * fit.runs_in_a_row for fit in self.fits.values())
+        return simulations * self._samples * TYPICAL_STEPS * TYPICAL_MOVES
+
+    def describe(self) -> str:
+        rows = sum(len(data_of(self._first, name)) for name in self.fitted)
+        lines = [
+            f"Fit of {' and '.join(self.fits)} to {'the means of ' * self.table.average}{rows:,} values of"
+            f" {', '.join(self.fitted)}: {self.table.runs} runs of {self.table.particles:,} particles"
+        ]
+        for name, fit in self.fits.items():
+            lines.append(f"Unknowns{f' of {name}' * bool(self._models)}: {', '.join(fit.columns) or 'none'}")
+        return "\n".join(lines)
+
+    def compile(self) -> None:
+        for fit in self.fits.values():
+            fit.likelihood.compile()
+        if len({tuple(fit.places < 0) for fit in self.fits.values()}) > 1:
+            raise InputError(
+                "One model has some data at exactly 0, with no noise, and another does not, so evidences"
+                " cannot be compared. Give the noise an sd."
+            )
+
+    def conclusion(self, results: Results) -> str:
+        names = (
+            "log_evidence",
+            "log_evidence_error",
+            "run_log_evidence",
+            "failed_share",
+            "transform_error",
+            "parameters",
+        )
+        stored = {name: results.read(name) for name in names}
+        by_model = stored if self._models else {name: values[None] for name, values in stored.items()}
+        return in_words(list(self.fits), self.columns, by_model)
+
+    @property
+    def _variances(self) -> list[str]:
+        return [f"{name}_variance" for name in self._first.readouts if self._has_cells]
+
+    @cached_property
+    def _data_coordinates(self) -> dict[str, Coordinate]:
+        """Rows that differ only in their values are one datum here."""
+        parts = []
+        for name in self.fitted:
+            rows = data_of(self._first, name)
+            data, groups = grouped(rows)
+            count, mean, variance = Sums.of(rows.value, groups)
+            sd = np.sqrt(variance * count / np.where(count > 1, count - 1, np.nan))
+            parts.append(
+                [np.full(len(data), name, object), data.observable.astype(object), data.time, count, mean, sd]
+            )
+        names = (
+            "datum_experiment",
+            "datum_observable",
+            "datum_time",
+            "observed_count",
+            "observed",
+            "observed_sd",
+        )
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        return {name: Coordinate("datum", values) for name, values in zip(names, columns, strict=True)}
+
+    @cached_property
+    def _summaries(self) -> dict[str, dict[str, int]]:
+        """Each model's variables besides its curves, and their dimensions."""
+        return {
+            "parameters": {"sample": self._samples, "parameter": len(self.columns)},
+            "log_likelihood": {"sample": self._samples},
+            "log_evidence": {},
+            "log_evidence_error": {},
+            "run_log_evidence": {"run": self.table.runs},
+            "failed_share": {},
+            "transform_error": {},
+            "replicated": {"draw": self._draws, "datum": len(self._data_coordinates["observed"].values)},
+        }
+
+    @cached_property
+    def layout(self) -> Layout:
+        predicted = {"draw": self._draws, "experiment": len(self.study.experiments)}
+        curves = dict.fromkeys(
+            [*self._first.readouts, *self._variances], predicted | {"time": len(self._times)}
+        )
+        block = (1,) * len(self._models)
+        variables = {
+            name: Variable(self._models | own, block) for name, own in (self._summaries | curves).items()
+        }
+        variables["status"] = Variable(self._models | predicted, block, "uint8", attributes=STATUS_FLAGS)
+        labels = {"parameter": self.columns, "experiment": list(self.study.experiments)}
+        if self._models:
+            labels |= {"model": list(self.fits), "against": list(self.fits)}
+            variables["log_bayes_factor"] = Variable(self._models | {"against": len(self.fits)})
+            variables["probability"] = Variable(self._models)
+        coordinates = {name: Coordinate(name, np.array(values, object)) for name, values in labels.items()}
+        coordinates |= {"time": Coordinate("time", self._times), **self._data_coordinates}
+        return Layout(variables | self._rounds.variables, coordinates)
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        seconds = max((seconds_per_row(fit.study) or 0) * fit.runs_in_a_row for fit in self.fits.values())
+        rounds = self._rounds.stages(seconds * self.table.particles * TYPICAL_MOVES or None)
+        comparison = [Stage("comparison", 1, self._comparison)] if self._models else []
+        return [*rounds, Stage("posterior", len(self.fits), self._posterior), *comparison]
+
+    def _posterior(self, model: int, results: Results) -> list[Piece]:
+        fit, runs = list(self.fits.values())[model], self._rounds.finished(model, results)
+        rng = np.random.default_rng([self.study.seed, _PURPOSE, model])
+        evidences = np.array([run.population.log_evidence for run in runs])
+        # A run counts by its evidence: one that missed a mode then gives way to those that found it.
+        kept = rng.permutation(
+            systematic_resample(np.repeat(evidences, self.table.particles), self._samples, rng)
+        )
+        scores = np.concatenate([run.population.scores for run in runs])[kept]
+        values = fit.likelihood.scores.values(scores)
+        parameters = np.full((self._samples, len(self.columns)), np.nan)
+        parameters[:, [self.columns.index(column) for column in fit.columns]] = values
+        fits = np.concatenate([run.population.log_likelihood for run in runs])[kept]
+        means, variances, status = fit.curves(values[: self._draws], rng)
+        arrays: dict[str, Any] = {
+            "parameters": parameters,
+            "log_likelihood": fits,
+            "log_evidence": logsumexp(evidences) - np.log(len(runs)),
+            "log_evidence_error": evidences.std(ddof=1) / np.sqrt(len(runs)),
+            "run_log_evidence": evidences,
+            "failed_share": np.mean([run.failed for run in runs]),
+            "transform_error": fit.error_of_transform(values[np.argmax(fits)], rng),
+            "replicated": fit.replicated(scores[: self._draws], rng),
+            **dict(zip(self._first.readouts, means, strict=True)),
+            **dict(zip(self._variances, variances, strict=False)),
+            "status": status,
+        }
+        if not self._models:
+            return [Piece(name, (), np.asarray(array)) for name, array in arrays.items()]
+        return [
+            Piece(name, (slice(model, model + 1),), np.asarray(array)[None]) for name, array in arrays.items()
+        ]
+
+    def _comparison(self, _: int, results: Results) -> list[Piece]:
+        evidence = results.read("log_evidence")
+        return [
+            Piece("log_bayes_factor", (), evidence[:, None] - evidence),
+            Piece("probability", (), softmax(evidence + log_prior_probabilities(self.study))),
+        ]
+
+
+def _fitted_experiments(studies: Mapping[str, Study]) -> list[str]:
+    """Those with data that the prior has not seen."""
+    choices = {
+        tuple(name for name, one in study.experiments.items() if one.data and not is_in_prior(study, name))
+        for study in studies.values()
+    }
+    if len(choices) > 1:
+        raise InputError(
+            "The models' priors were fitted to different data, so their evidences cannot be compared."
+        )
+    if not (fitted := choices.pop()):
+        raise InputError('A fit needs an experiment with data = "FILE.csv" that is not in its prior already.')
+    return list(fitted)
+
+
+def _predicted_times(study: Study) -> NDArray[np.float64]:
+    """The experiments' own, and enough others to draw each one's curves."""
+    own = [experiment.output_times for experiment in study.experiments.values()]
+    ends = {times[np.isfinite(times)].max(initial=0) for times in own}
+    return np.unique(
+        np.concatenate([*own, *(np.arange(PREDICTED_TIMES) * end / (PREDICTED_TIMES - 1) for end in ends)])
+    )

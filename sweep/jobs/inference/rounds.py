@@ -1,0 +1,90 @@
+"""Independent runs of tempered SMC, cut into stored rounds, so that workers share and resume them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sweep.analysis import smc
+from sweep.cube.layout import INTERNAL, Variable
+from sweep.errors import InputError
+from sweep.jobs.job import Piece, Results, Stage
+from sweep.jobs.likelihood import Likelihood
+
+# Short at first, since most fits end early; and few in all, since even an idle round costs a file a run.
+STEPS = tuple(range(3, 21))
+PARTICLES, PROGRESS = f"{INTERNAL}/particles", f"{INTERNAL}/progress"
+_PURPOSE = 0x534D43
+
+
+@dataclass(frozen=True)
+class Run:
+    population: smc.Population
+    failed: float  # the share of draws from the prior that have no likelihood
+
+
+class Rounds:
+    def __init__(self, likelihoods: Sequence[Likelihood], runs: int, particles: int, seed: int) -> None:
+        self._likelihoods, self._runs, self._particles, self._seed = likelihoods, runs, particles, seed
+        self._width = 1 + max(len(likelihood.scores.columns) for likelihood in likelihoods)
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        blocks = {"round": len(STEPS), "chain": len(self._likelihoods) * self._runs}
+        particles = {**blocks, "particle": self._particles, "score": self._width}
+        return {
+            PARTICLES: Variable(particles, (1, 1), compressible=False, sparse=True, filled=0.25),
+            PROGRESS: Variable({**blocks, "number": 5}, (1, 1), sparse=True),
+        }
+
+    def stages(self, seconds: float | None) -> list[Stage]:
+        """`seconds` is a guess at one step's time."""
+        return [
+            Stage(
+                f"round {number + 1}",
+                len(self._likelihoods) * self._runs,
+                partial(self._round, number),
+                seconds=seconds and seconds * steps,
+            )
+            for number, steps in enumerate(STEPS)
+        ]
+
+    def finished(self, model: int, results: Results) -> list[Run]:
+        runs = [self._stored(len(STEPS) - 1, model * self._runs + run, results) for run in range(self._runs)]
+        if any(run.population.temperature < 1 for run in runs):
+            raise InputError(
+                f"The posterior was not reached in {sum(STEPS)} steps: the data lie far from all that the"
+                " priors allow. Check the data's units and the noise."
+            )
+        return runs
+
+    def _round(self, number: int, chain: int, results: Results) -> list[Piece]:
+        here = (slice(number, number + 1), slice(chain, chain + 1))
+        if number:
+            progress = results.read(PROGRESS, (slice(number - 1, number), here[1]))
+            if progress[0, 0, 1] == 1:
+                return [Piece(PROGRESS, here, progress)]
+        likelihood = self._likelihoods[chain // self._runs]
+        rng = np.random.default_rng([self._seed, _PURPOSE, number, *divmod(chain, self._runs)])
+        if number:
+            run = self._stored(number - 1, chain, results)
+        else:
+            first = smc.from_prior(likelihood.of_data, self._particles, len(likelihood.scores.columns), rng)
+            run = Run(first, float(np.isinf(first.log_likelihood).mean()))
+        population = run.population
+        for _ in range(STEPS[number]):
+            population = smc.advanced(population, likelihood.of_data, rng)
+        table = np.column_stack([population.log_likelihood, population.scores])
+        numbers = [number, population.temperature, population.log_evidence, population.stride, run.failed]
+        return [
+            Piece(PARTICLES, here, np.pad(table, [(0, 0), (0, self._width - table.shape[1])])[None, None]),
+            Piece(PROGRESS, here, np.array([[numbers]])),
+        ]
+
+    def _stored(self, number: int, chain: int, results: Results) -> Run:
+        own = slice(chain, chain + 1)
+        last, *state, failed = results.read(PROGRESS, (slice(number, number + 1), own))[0, 0].tolist()
+        table = results.read(PARTICLES, (slice(int(last), int(last) + 1), own))[0, 0]
+        dimensions = len(self._likelihoods[chain // self._runs].scores.columns)
+        return Run(smc.Population(table[:, 1 : 1 + dimensions], table[:, 0], *state), failed)
