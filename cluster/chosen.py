@@ -12,10 +12,12 @@ from designs.protocols import Protocols
 from designs.schedules import schedule
 from designs.search import SearchJob
 from designs.search_cube import chosen_names
+from sweep.analysis.query.tables import as_text_in_spreadsheets
 from sweep.cube import StoredCube, open_cube
 from sweep.cube.storage import Address
 from sweep.errors import InputError
 from sweep.model.python import PythonModel
+from sweep.study.attachments import attachments
 from sweep.study.experiments import Experiment
 from sweep.study.study import Study
 
@@ -50,24 +52,20 @@ def export(
     if path.suffix.lower() == ".toml":
         texts = _study_files(job, chosen, path)
     else:
-        table = schedule(chosen, job.study.space.nominal).map(_as_text_in_spreadsheets)
-        texts = {path: table.to_csv(index=False, lineterminator="\n")}
+        table = schedule(chosen, job.study.space.nominal).map(as_text_in_spreadsheets)
+        texts = {path: table.to_csv(index=False, lineterminator="\n").encode()}
     try:
         for file, text in texts.items():
-            if not overwrite and file.exists() and file.read_bytes() != text.encode():
+            if not overwrite and file.exists() and file.read_bytes() != text:
                 raise InputError(f"{file} exists. Name another file, or replace it with --overwrite.")
         for file, text in texts.items():
-            file.write_bytes(text.encode())
+            file.write_bytes(text)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return list(texts)
 
 
-def _as_text_in_spreadsheets(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
-
-def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> dict[Path, str]:
+def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> dict[Path, bytes]:
     study, model = job.study, job.study.model
     is_python = isinstance(model, PythonModel)
     suffix = ".py" if is_python else ".xml" if model.text.lstrip().startswith("<") else ".ant"
@@ -82,7 +80,14 @@ def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> d
         "model": f"{model_path.name}:{model.name}" if is_python else model_path.name,
         "sweep": {"keep": ["trajectories", "fisher"]},
     }
-    return {path: _STUDY_HEADER + as_toml(document), model_path: model.text}
+    files = {model_path: model.text.encode()}
+    contents = {file.sha256: file.content for file in attachments(exported)}
+    holders = [(document, "prior"), *((one, "data") for one in document["experiments"].values())]
+    for number, (table, key) in enumerate(((table, key) for table, key in holders if key in table), 1):
+        file = table[key]
+        table[key] = f"{path.stem}_{key}_{number}{Path(file['file name']).suffix.replace('.zarr', '.draws')}"
+        files[path.with_name(table[key])] = contents[file["content"]]
+    return {path: (_STUDY_HEADER + as_toml(document)).encode(), **files}
 
 
 def _parameters(study: Study, experiments: dict[str, Experiment]) -> dict[str, Any]:

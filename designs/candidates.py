@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from designs.information.linearised import log_slopes
 from designs.protocols import Protocols, ProtocolSpace
 from designs.stimuli import SHAPES
 from sweep.analysis.fisher import Floats, fisher_matrix, marginalised, triangle
@@ -66,7 +67,15 @@ class Laboratory:
                 values[:, column] = priors[name].quantile(points[column])
             elif not self.has_prior:
                 values[:, column] *= spread.quantile(points[column])
+        if joint := self.study.joint:
+            for name, drawn in joint.at(points[self._drawn.index(joint.names[0])]).items():
+                values[:, self._drawn.index(name)] = drawn
         return values
+
+    def log_slopes(self, draws: Floats) -> Floats:
+        """(draw, unknown, score): the prior's spread about each draw, without the nuisances."""
+        counted = np.flatnonzero(~self.unknowns.nuisance)
+        return log_slopes(self.study, [self._drawn[place] for place in counted], draws[:, counted])
 
     def of_done(self, draws: Floats) -> Factors:
         return self._one_by_one(list(self.done.values()), draws)

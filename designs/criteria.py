@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from sweep.analysis.counting import QUICK, THOROUGH, Thresholds, largest_sets
 from sweep.analysis.fisher import Floats
 
-CriterionName = Literal["identifiable", "d-optimal", "a-optimal", "e-optimal"]
+CriterionName = Literal["identifiable", "d-optimal", "a-optimal", "e-optimal", "information"]
 
 MEANINGS: dict[CriterionName, str] = {
     "identifiable": "identifiable parameters",
     "d-optimal": "half the log-determinant of I + F, in nats",
     "a-optimal": "the share of the prior variance that is removed, 1 - trace((I + F)^-1) / p",
     "e-optimal": "the smallest eigenvalue of I + F",
+    "information": "the linearised information, in nats (approximate)",
 }
 
 _EXACT_WHILE_SEARCHING = 8  # parameters; up to here, the exact count costs no more than elimination
@@ -29,6 +30,7 @@ class Criterion:
     name: CriterionName = "identifiable"
     thresholds: Thresholds = field(default_factory=Thresholds)
     nuisances: int = 0
+    log_slopes: Floats | None = None  # (draw, unknown, score), of the prior; for information
 
     def keys(self, fisher: Floats, hints: NDArray[np.bool_] | None = None) -> Floats:
         """(..., 2): the score, and then the log-determinant to break its ties. Both are means over draws.
@@ -45,6 +47,9 @@ class Criterion:
                 score = kept.sum(axis=-1)
             case "d-optimal":
                 score = gain
+            case "information":
+                assert self.log_slopes is not None
+                score = _half_log_determinant(self.log_slopes.mT @ fisher @ self.log_slopes)
             case "a-optimal":
                 score = 1 - np.diagonal(np.linalg.inv(_with_prior(fisher)), 0, -2, -1).mean(axis=-1)
             case "e-optimal":

@@ -1,5 +1,6 @@
 """Whether a chosen set keeps its lead at parameter values that played no part in choosing it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def at_fresh_draws(
     ]
     known, by_chance = laboratory.known(done), np.concatenate([laboratory.added(each) for each in randoms])
     totals = np.stack([known, known + by_chance, known + laboratory.added(chosen)], axis=1)
+    if criterion.log_slopes is not None:
+        criterion = replace(criterion, log_slopes=laboratory.log_slopes(draws)[:, None, None])
     kept = criterion.sets(totals)
     keys = criterion.keys(totals[:, :, None], hints=kept[:, :, None])
     statuses = np.hstack([done.status, chosen.status, np.concatenate([each.status for each in randoms])])

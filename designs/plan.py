@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     MOVES = 1
     FRESH_DRAWS = 2
     RANDOM_SETS = 3
+    CONFIRMATION = 4
 
 
 def seed_for(seed: int, purpose: Purpose) -> int:

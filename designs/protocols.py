@@ -166,7 +166,7 @@ class ProtocolSpace:
             inputs[target] = Input.from_table(
                 {"linear" if SHAPES[shape] == "ramps" else "steps": pairs, **options}
             )
-        return self._study.experiments[name].replace(inputs=inputs, done=False)
+        return self._study.experiments[name].replace(inputs=inputs, done=False, data=None)
 
     def experiments(self, protocols: Protocols) -> list[Experiment]:
         experiments = []

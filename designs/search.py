@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from designs import search_cube
 from designs.candidates import Factors, Laboratory, first_failure
+from designs.confirmation import Confirmation
 from designs.criteria import Criterion, ranking
 from designs.fresh_draws import at_fresh_draws, comparison
+from designs.information.linearised import as_screened
 from designs.plan import LEADERS, Plan, Purpose, cut, neighbours, region, uniforms
 from designs.protocols import Protocols, ProtocolSpace
 from designs.search_cube import FACTORS, LEADING, MEMBERS, PICKED, POINTS, TOTALS
@@ -45,17 +47,19 @@ class SearchJob(Job):
 
     def __init__(self, study: Study, table: Search, device: str = "cpu") -> None:
         super().__init__(study, table, device)
-        study = self.study
+        is_information = table.criterion == "information"
+        study = as_screened(self.study) if is_information else self.study
         self.space = ProtocolSpace(study, table.template, table.stimuli, table.limits)
         unknowns = [name for name in study.unknowns if not self._is_controlled(name)]
         self.laboratory = Laboratory(study, self.space, Unknowns(study, unknowns), device)
         if table.samples and not self.laboratory.has_prior:
             raise InputError("search.samples: no parameter has a distribution to draw from.")
         thresholds = Thresholds(table.delta, table.zeta)
-        self.criterion = Criterion(table.criterion, thresholds, self.laboratory.shared_nuisances)
         self.draws = (
             self.laboratory.draws(study.seed, table.samples) if table.samples else self.laboratory.nominal
         )
+        slopes = self.laboratory.log_slopes(self.draws) if is_information else None
+        self.criterion = Criterion(table.criterion, thresholds, self.laboratory.shared_nuisances, slopes)
 
         size = len(unknowns)
         row_seconds = seconds_per_row(study, size)
@@ -65,6 +69,7 @@ class SearchJob(Job):
         block = min(block, max(16, table.candidates // 16))  # so that a small search is refined too
         factor_bytes = 2 * len(self.draws) * size * (size + 1)
         self.plan = Plan.of(table.candidates, table.choose, table.refinements, block, factor_bytes)
+        self.confirmation = Confirmation(self) if is_information else None
 
     def _is_controlled(self, name: str) -> bool:
         """A constant that the search takes over as an input is the experimenter's, not an unknown."""
@@ -92,6 +97,8 @@ class SearchJob(Job):
         )
 
     def conclusion(self, results: Results) -> str:
+        if self.confirmation:
+            return self.confirmation.conclusion(results)
         before, after = results.read("identifiable_before")[0], results.read("identifiable")[-1]
         where = "On average over its draws" if self.table.samples else "At the nominal values"
         return (
@@ -125,7 +132,9 @@ class SearchJob(Job):
 
     @cached_property
     def layout(self) -> Layout:
-        return search_cube.layout(self)
+        layout = search_cube.layout(self)
+        confirmed = self.confirmation.layout.variables if self.confirmation else {}
+        return Layout({**layout.variables, **confirmed}, layout.coordinates)
 
     @cached_property
     def stages(self) -> list[Stage]:
@@ -142,6 +151,7 @@ class SearchJob(Job):
             blocks, vary = len(cut(rows, plan.block)), partial(self._vary, round_)
             stages.append(Stage(f"vary_{round_ + 1}", blocks, vary, seconds=simulating))
             stages.append(Stage(f"refine_{round_ + 1}", 1, partial(self._refine, round_), seconds=scoring))
+        stages += self.confirmation.stages if self.confirmation else []
         stages.append(Stage("conclude", 1, self._conclude, seconds=0.1))
         checking = (
             self._seconds and self._seconds / len(self.draws) * 2 * self.table.choose * _CHECKS_IN_A_BLOCK
@@ -188,13 +198,13 @@ class SearchJob(Job):
         leaders[0, 0, : len(best)] = np.c_[keys[best], rows.start + best]
         return [Piece(LEADING, (*_at(pick), *_at(index)), leaders)]
 
-    def _leaders(self, pick: int, results: Results) -> list[int]:
+    def leaders(self, pick: int, results: Results) -> list[int]:
         entries = results.read(LEADING, _at(pick)).reshape(-1, 3)
         entries = entries[~np.isnan(entries[:, 0])]
         return entries[ranking(entries)[:LEADERS], 2].astype(int).tolist()
 
     def _pick(self, pick: int, _: int, results: Results) -> list[Piece]:
-        leaders = self._leaders(pick, results)
+        leaders = self.leaders(pick, results)
         if not leaders:
             status = Status(results.read("status", region(self.plan.drawn)).max())
             raise InputError(f"Only {pick} of the candidates could be run: {REMEDIES[status]}.")
@@ -213,7 +223,7 @@ class SearchJob(Job):
 
     def _swap(self, _: int, results: Results) -> list[Piece]:
         picked = results.read(PICKED).tolist()
-        leaders = (leader for pick in range(len(picked)) for leader in self._leaders(pick, results))
+        leaders = (leader for pick in range(len(picked)) for leader in self.leaders(pick, results))
         shortlist = list(dict.fromkeys([*picked, *leaders]))
         pool = Pool(self._stored(shortlist, results), self.known, self.criterion)
         places = pool.swapped(range(len(picked)))
@@ -260,6 +270,8 @@ class SearchJob(Job):
 
     def _final(self, results: Results) -> tuple[NDArray[np.int64], Protocols]:
         members, points = (results.read(name, _at(len(self.plan.rounds)))[0] for name in (MEMBERS, POINTS))
+        if self.confirmation:
+            members, points = self.confirmation.winner(results)
         return members, self.space.decode(points)
 
     def _conclude(self, _: int, results: Results) -> list[Piece]:

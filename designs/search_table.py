@@ -1,16 +1,25 @@
 """The [search] table of a study."""
 
-from typing import Annotated, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from designs.criteria import CriterionName
+from designs.information.table import Information
 from designs.protocols import Limits
 from designs.stimuli import CountRange, Stimulus
 from sweep.analysis.counting import Thresholds
 from sweep.study.noun import Count, Number, Positive, Whole, one_of
 
-LIMITS = {"candidates": 10**8, "choose": 100, "samples": 4096, "refinements": 20, "checks": 10_000}
+LIMITS = {
+    "candidates": 10**8,
+    "choose": 100,
+    "samples": 4096,
+    "refinements": 20,
+    "checks": 10_000,
+    "leaders": 100,
+}
+SCREENING_DRAWS = 32
 
 
 class Search(Stimulus):
@@ -35,12 +44,24 @@ class Search(Stimulus):
     samples: Count | None = None  # draws from the prior to average over; None is the nominal values
     refinements: Whole = 3  # rounds in which the last candidates are drawn near the chosen ones
     checks: Count = 64  # fresh draws at which the chosen set meets a random one
+    leaders: Count = 5  # by the linearised information, which the Monte Carlo bounds then confirm
+    confirm: Information = Field(default_factory=lambda: Information(samples=400))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _averages_information(cls, table: Any) -> Any:
+        is_information = isinstance(table, dict) and table.get("criterion") == "information"
+        return (
+            table | {"samples": SCREENING_DRAWS} if is_information and table.get("samples") is None else table
+        )
 
     @model_validator(mode="after")
     def _is_a_search(self) -> Self:
         for key, most in LIMITS.items():
             if (getattr(self, key) or 0) > most:
                 raise ValueError(f"{key} may be at most {most:,}, not {getattr(self, key):,}.")
+        if self.confirm.about != "parameters":
+            raise ValueError("a search is about all parameters; mark the others with nuisance = true.")
         if not self.template:
             raise ValueError("template needs the name of an experiment.")
         if self.choose > self.candidates:

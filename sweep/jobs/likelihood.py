@@ -192,8 +192,8 @@ class Likelihood:
             kept[name] = ~((np.abs(value) <= zero) & (is_logarithmic | (sd <= zero)))
             for row in np.flatnonzero(~kept[name] & (np.abs(data.value) > zero))[:1]:
                 raise InputError(
-                    f"{location('experiments', name, 'data')}: the model has {data.observable[row]} = 0 at time "
-                    f"{data.time[row]:g}, with no noise that could give {data.value[row]:g}. "
+                    f"{location('experiments', name, 'data')}: the model has {data.observable[row]} = 0 "
+                    f"at time {data.time[row]:g}, with no noise that could give {data.value[row]:g}. "
                     "Give the noise an sd, or add a background to the formula."
                 )
         return kept

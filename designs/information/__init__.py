@@ -1,0 +1,1 @@
+"""The information that experiments are expected to give, between bounds."""

@@ -1,0 +1,260 @@
+"""The [information] job: nested bounds first, then rounds of importance sampling where they disagree."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from designs.information.evidence import CONDITIONAL_BANK, Group, Hypothesis, Purpose, generator
+from designs.information.proposals import EFFORTS
+from designs.information.ranking import (
+    RESULTS,
+    RESULTS_WITH_COSTS,
+    as_text,
+    costs_of,
+    error_of,
+    ranked,
+    summed,
+)
+from designs.information.table import Information
+from designs.information.targets import Sets, Target
+from designs.information.truths import draw_truths
+from sweep.analysis.fisher import Floats
+from sweep.cube import INTERNAL, Coordinate, Layout, Variable
+from sweep.engine.outcome import REMEDIES, Status
+from sweep.errors import InputError
+from sweep.jobs.blocks import seconds_per_row
+from sweep.jobs.comparison import log_prior_probabilities, studies_of
+from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.likelihood import Likelihood
+from sweep.study.study import Study
+
+MODELS, SCORES, SHARES, STATUSES, BOUNDS, WANTED = (
+    f"{INTERNAL}/information_{name}"
+    for name in ("models", "scores", "shares", "statuses", "bounds", "wanted")
+)
+
+FEWEST_GROUPS, USUAL_GROUPS = 8, 40
+_USUAL_DRAWS, _MOST_DRAWS = 50, 2500  # in a group
+MOST_CANDIDATES = 1000
+
+
+class InformationJob(Job):
+    kind = "information"
+    Table = Information
+    compares_models = True
+    table: Information
+
+    def __init__(
+        self, study: Study, table: Information | None = None, device: str = "cpu", *, sets: Sets | None = None
+    ) -> None:
+        super().__init__(study, table or Information(), device)
+        study, table = self.study, self.table
+        self.models = studies_of(study)
+        self.target = target = Target(study, table.about, self.models, sets)
+        if len(target.candidates) > MOST_CANDIDATES:
+            raise InputError(
+                f"At most {MOST_CANDIDATES:,} experiments can be ranked; screen more with [search]."
+            )
+        self.costs, self.log_odds = costs_of(study, target.candidates), log_prior_probabilities(study)
+        self.hypotheses = [
+            Hypothesis(Likelihood(each, target.experiments, device, first=target.parameters), target)
+            for each in self.models.values()
+        ]
+        self.groups = max(
+            FEWEST_GROUPS, min(USUAL_GROUPS, table.samples // _USUAL_DRAWS), -(-table.samples // _MOST_DRAWS)
+        )
+        self.draws = -(-table.samples // self.groups)  # in each group
+        self.samples = self.groups * self.draws
+        self.efforts = EFFORTS[: table.effort]
+
+    @property
+    def _runs_of_nested(self) -> int:
+        """Of one group."""
+        own_banks = (
+            any(term.is_conditional for term in self.target.terms) and not self.hypotheses[0].is_asked.all()
+        )
+        rows = self.table.bank + self.draws * (2 + CONDITIONAL_BANK * own_banks)
+        return rows * sum(len(each.likelihood.runs) for each in self.hypotheses)
+
+    @property
+    def runs(self) -> int:
+        """Those of the nested bounds. What importance sampling adds depends on what they find."""
+        return self.groups * self._runs_of_nested
+
+    def describe(self) -> str:
+        target, study = self.target, self.study
+        lines = [
+            f"Information about {target}: {len(target.candidates)} to rank, by {self.samples:,} draws",
+            *(f"Unknowns of {name}: {_unknowns(each)}" for name, each in self.models.items()),
+        ]
+        if target.done:
+            done = (
+                name + " (with its data)" * (study.experiments[name].data is not None) for name in target.done
+            )
+            lines.append(f"Done already: {', '.join(done)}")
+        if target.in_prior:
+            lines.append(f"In the prior already, and not counted again: {', '.join(target.in_prior)}")
+        if grids := [
+            f"{name} = {study.space.nominal[name]:g}" for name in next(iter(self.models.values())).space.grids
+        ]:
+            lines.append(f"Grids are held at their nominal values: {', '.join(grids)}")
+        return "\n".join(lines)
+
+    def conclusion(self, results: Results, names: Sequence[str] = ()) -> str:
+        found = {name: results.read(name) for name in self._results}
+        lines, statuses = (
+            [as_text(names or self.target.candidates, found)],
+            results.read(STATUSES).sum(axis=0),
+        )
+        if not found["resolved"].all():
+            lines.append(
+                f"Unresolved: the bounds are more than {self.table.tolerance:g} nat apart, and the "
+                "information may lie anywhere between them."
+                + " A higher `effort` may close the gap."
+                * (self.table.effort < len(EFFORTS))
+            )
+        if failed := [status for status in REMEDIES if statuses[status]]:
+            lines.append(
+                f"{statuses[failed].sum():,} of {statuses.sum():,} draws from the prior failed in some "
+                "experiment, and are left out of the prior for all experiments alike."
+            )
+            lines += [
+                f"  {statuses[status]:,} {status.name.lower()}: {REMEDIES[status]}" for status in failed
+            ]
+        return "\n".join(lines)
+
+    def compile(self) -> None:
+        for hypothesis in self.hypotheses:
+            hypothesis.likelihood.compile()
+        first, *others = (each.likelihood.data for each in self.hypotheses)
+        for name, data in first.items():
+            if not len(data):
+                raise InputError(f"All that {name} measures is 0 with no noise. Give the noise an sd.")
+            for other in (each[name] for each in others):
+                if not (
+                    np.array_equal(data.time, other.time)
+                    and np.array_equal(data.observable, other.observable)
+                ):
+                    raise InputError(
+                        f"In {name}, only some models give a value of 0 with no noise. Give the noise an sd."
+                    )
+
+    @property
+    def _results(self) -> dict[str, tuple[int, str, str]]:
+        return RESULTS | (RESULTS_WITH_COSTS if self.costs is not None else {})
+
+    @cached_property
+    def layout(self) -> Layout:
+        names = np.array(self.target.candidates, object)
+        pairs = [("experiment", len(names)), ("other", len(names))]
+        results = {
+            name: Variable(dict(pairs[:axes]), dtype=dtype, attributes={"long_name": meaning})
+            for name, (axes, dtype, meaning) in self._results.items()
+        }
+        results["information"] = Variable(
+            dict(pairs[:1]), attributes={**results["information"].attributes, "about": str(self.target)}
+        )
+        group, draw, term = {"group": self.groups}, {"draw": self.draws}, {"term": len(self.target.terms)}
+        rounds = {"round": 1 + len(self.efforts)}
+        others = {
+            "failed_share": Variable(
+                {"overall": 1}, attributes={"long_name": "of the prior, which is left out"}
+            ),
+            MODELS: Variable(group | draw, (1,), "int64"),
+            SCORES: Variable(
+                group | draw | {"score": max(1, *(each.size for each in self.hypotheses))}, (1,)
+            ),
+            SHARES: Variable(group | {"model": len(self.hypotheses)} | term | draw, (1,)),
+            STATUSES: Variable(group | {"code": len(Status)}, (1,), "int64"),
+            BOUNDS: Variable(rounds | group | term | {"bound": 2}, (1, 1), sparse=True),
+            WANTED: Variable(rounds | term, (1,), "uint8", sparse=True),
+        }
+        return Layout(results | others, {axis: Coordinate(axis, names) for axis, _ in pairs})
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        run = seconds_per_row(self.study)
+        run = run and run / len(self.study.experiments)
+        stages = [Stage("nested", self.groups, self._nested, seconds=run and run * self._runs_of_nested)]
+        for round_, effort in enumerate(self.efforts, 1):
+            runs = (
+                self.draws
+                * len(self.target.terms)
+                * effort.points
+                * sum(1 + each.size for each in self.hypotheses)
+            )
+            stages.append(Stage(f"review_{round_}", 1, partial(self._review, round_), seconds=0.01))
+            stages.append(
+                Stage(
+                    f"refine_{round_}", self.groups, partial(self._refine, round_), seconds=run and run * runs
+                )
+            )
+        return [*stages, Stage("rank", 1, self._rank, seconds=0.01)]
+
+    def _group(self, number: int, model: np.ndarray, scores: Floats) -> Group:
+        return Group(self.hypotheses, self.log_odds, self.study.seed, number, model, scores)
+
+    def _nested(self, index: int, _: Results) -> list[Piece]:
+        rng = generator(self.study.seed, Purpose.TRUTH, index)
+        model, scores = draw_truths(self.hypotheses, self.log_odds, self.draws, rng)
+        bounds, log_shares, statuses = self._group(index, model, scores).nested(self.table.bank)
+        arrays = {
+            MODELS: model,
+            SCORES: scores if scores.size else 0.0,
+            SHARES: log_shares,
+            STATUSES: statuses,
+        }
+        pieces = [Piece(name, _at(index), np.asarray(values)) for name, values in arrays.items()]
+        return [*pieces, Piece(BOUNDS, _at(0, index), bounds.mean(axis=1))]
+
+    def _tightest(self, rounds: int, results: Results) -> Floats:
+        """(group, term, 2): each term from the round that left it the smallest gap, over all groups.
+
+        To choose draw by draw would keep just those at which a poor proposal happened to look good.
+        """
+        bounds = results.read(BOUNDS, (slice(rounds),))
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(np.diff(bounds)[..., 0].mean(axis=1), nan=np.inf, posinf=np.inf)
+        return np.take_along_axis(bounds, gaps.argmin(axis=0)[None, None, :, None], axis=0)[0]
+
+    def _review(self, round_: int, _: int, results: Results) -> list[Piece]:
+        """The terms that hold some experiment's bounds apart."""
+        terms, signs = self._tightest(round_, results), self.target.signs
+        aim = np.full(len(signs), self.table.tolerance)
+        if round_ == 1:  # which is cheap, so it also serves where the gap would dominate the interval
+            aim = np.minimum(aim, np.maximum(error_of(summed(signs, terms).mean(axis=-1)) / 2, aim / 20))
+        gaps = np.where(signs, np.diff(terms)[..., 0].mean(axis=0), 0)
+        is_too_wide = (gaps.sum(axis=1) > aim)[:, None] & (gaps > (aim / np.abs(signs).sum(axis=1))[:, None])
+        return [Piece(WANTED, _at(round_), is_too_wide.any(axis=0).astype(np.uint8))]
+
+    def _refine(self, round_: int, index: int, results: Results) -> list[Piece]:
+        wanted = np.flatnonzero(results.read(WANTED, _at(round_))[0])
+        if not len(wanted):
+            return []
+        model, scores, log_shares = (results.read(name, _at(index))[0] for name in (MODELS, SCORES, SHARES))
+        group, bounds = self._group(index, model, scores), np.full((len(self.target.terms), 2), np.nan)
+        for row in wanted:
+            term, effort = self.target.terms[row], self.efforts[round_ - 1]
+            bounds[row] = group.refined(term, effort, log_shares[:, row], bool(log_shares.any())).mean(axis=0)
+        return [Piece(BOUNDS, _at(round_, index), bounds)]
+
+    def _rank(self, _: int, results: Results) -> Sequence[Piece]:
+        bounds = summed(self.target.signs, self._tightest(1 + len(self.efforts), results))
+        most = np.log(len(self.hypotheses)) if self.target.is_model else np.inf
+        statuses = results.read(STATUSES).sum(axis=0)
+        arrays = ranked(bounds, self.table.tolerance, self.costs, most)
+        arrays["failed_share"] = 1 - statuses[[Status.OK]] / statuses.sum()
+        return [Piece(name, (), values) for name, values in arrays.items()]
+
+
+def _unknowns(study: Study) -> str:
+    priors = study.space.priors
+    listed = ", ".join(name + " (nuisance)" * prior.nuisance for name, prior in priors.items()) or "none"
+    return listed + (
+        f"; {len(study.joint.names)} of them from {study.joint.source}, smoothed" if study.joint else ""
+    )
+
+
+def _at(*indices: int) -> tuple[slice, ...]:
+    return tuple(slice(index, index + 1) for index in indices)

@@ -1,0 +1,117 @@
+"""The nested estimator's inner loop: each draw's data against each member of a bank.
+
+Log-likelihoods are made by matrix products, a tile at a time, and summed while the tile is in the cache.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import float64, int64, njit
+from numba.extending import intrinsic
+from scipy.special import logsumexp
+
+from sweep.analysis.fisher import Floats
+from sweep.jobs.likelihood import log_density
+
+_TILE_DRAWS, _TILE_MEMBERS = 128, 512
+_LARGEST_SQUARE = 1e12  # beyond this, the expanded square loses more than 1e-4 to rounding
+_NEGLIGIBLE = 50.0  # this far below the greatest term, even 1e8 others add less than its rounding error
+_LN2 = math.log(2)
+_SERIES = tuple(_LN2**n / math.factorial(n) for n in range(8, -1, -1))  # of 2^x, to 3e-10 on |x| <= 1/2
+
+
+def log_sums(data: Floats, mean: Floats, sd: Floats) -> Floats:
+    """For each row of data, the logarithm of its likelihoods' sum over the bank's rows. Failed rows add 0."""
+    is_sound = ~np.isnan(mean[:, 0])
+    if not is_sound.all():
+        mean, sd = _rows(mean, sd, is_sound)
+    if not len(mean):
+        return np.full(len(data), -np.inf)
+    left, right, offset, is_safe = _factors(data, mean, sd)
+    sums = _tiled(left, right if is_safe.all() else right[is_safe]) + offset
+    if not is_safe.all():
+        far = _rows(mean, sd, ~is_safe)
+        sums = np.logaddexp(sums, [logsumexp(log_density(row, *far)) for row in data])
+    return sums
+
+
+def log_likelihoods(data: Floats, mean: Floats, sd: Floats) -> Floats:
+    """(draw, member): each row of data at each row of the bank; -inf at those that failed."""
+    left, right, offset, is_safe = _factors(data, mean, sd)
+    right[~is_safe] = 0
+    fits = left @ right.T + offset[:, None]
+    if not is_safe.all():
+        fits[:, ~is_safe] = [log_density(row, *_rows(mean, sd, ~is_safe)) for row in data]
+    return fits
+
+
+def _rows(mean: Floats, sd: Floats, rows: np.ndarray) -> tuple[Floats, Floats]:
+    return mean[rows], sd[rows] if len(sd) > 1 else sd
+
+
+def _factors(data: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Floats, Floats, np.ndarray]:
+    """Log-likelihoods as left @ right.T + offset, and the rows of the bank for which that is accurate."""
+    size, ones = data.shape[1], np.ones((len(data), 1))
+    constant = -np.log(sd).sum(axis=1) - size * np.log(2 * np.pi) / 2
+    with np.errstate(all="ignore"):
+        if len(sd) == 1:
+            centre = np.median(data[:_TILE_DRAWS], axis=0)
+            data, right = (data - centre) / sd, np.empty((len(mean), size + 1))
+            whitened = np.divide(mean - centre, sd, out=right[:, :size])
+            left, offset = np.hstack([data, ones]), -np.einsum("id,id->i", data, data) / 2
+        else:
+            # The most precise members lose the most digits, so the centre lies among them.
+            precision = sd**-2
+            centre = np.nansum(mean * precision, axis=0) / np.nansum(precision, axis=0)
+            data, whitened = data - centre, (mean - centre) / sd
+            right = np.hstack([-precision / 2, whitened / sd, np.empty((len(mean), 1))])
+            left, offset = np.hstack([data**2, data, ones]), np.zeros(len(data))
+        squares = np.einsum("jd,jd->j", whitened, whitened)
+    right[:, -1] = constant - squares / 2
+    return left, right, offset, squares < _LARGEST_SQUARE
+
+
+def _tiled(left: Floats, right: Floats) -> Floats:
+    greatest, sums = np.full(len(left), -np.finfo(np.float64).max), np.zeros(len(left))
+    room = np.empty(_TILE_DRAWS * _TILE_MEMBERS)
+    for first in range(0, len(right), _TILE_MEMBERS):
+        members = np.ascontiguousarray(right[first : first + _TILE_MEMBERS].T)
+        for start in range(0, len(left), _TILE_DRAWS):
+            rows = slice(start, min(start + _TILE_DRAWS, len(left)))
+            tile = room[: (rows.stop - start) * members.shape[1]].reshape(-1, members.shape[1])
+            _accumulate(np.matmul(left[rows], members, out=tile), greatest[rows], sums[rows])
+    with np.errstate(divide="ignore"):
+        return greatest + np.log(sums)
+
+
+@intrinsic
+def _from_bits(context: Any, bits: Any) -> Any:
+    return float64(int64), lambda target, builder, _, given: builder.bitcast(
+        given[0], target.get_value_type(float64)
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _accumulate(tile: Floats, greatest: Floats, sums: Floats) -> None:
+    """A running log-sum-exp along each row. exp is spelt out, so that the loop runs on vectors."""
+    for i in range(len(tile)):
+        row, top = tile[i], greatest[i]
+        matter = higher = 0
+        for j in range(len(row)):
+            matter += row[j] > top - _NEGLIGIBLE
+            higher += row[j] > top
+        if higher:
+            top = row.max()
+            sums[i] *= math.exp(max(greatest[i] - top, -700.0))
+            greatest[i] = top
+        if matter:
+            total = 0.0
+            for j in range(len(row)):
+                exponent = max(row[j] - top, -700.0) * (1 / _LN2)
+                whole = np.rint(exponent)
+                series = 0.0
+                for coefficient in _SERIES:
+                    series = series * (exponent - whole) + coefficient
+                total += series * _from_bits(np.int64(np.int32(whole) + 1023) << 52)
+            sums[i] += total

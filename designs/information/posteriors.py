@@ -1,0 +1,207 @@
+"""The posteriors of many data sets at once: their densities, slopes and modes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from designs.information.kernel import log_likelihoods
+from sweep.analysis.fisher import Floats
+from sweep.jobs.likelihood import Prediction, log_density
+
+Places = NDArray[np.intp]
+
+NUMBERS_AT_ONCE = 2**19
+# So small a step leaves the solver's own steps as they were, and its error cancels in the difference.
+_STEP = 1e-6
+_FEWEST_SHARERS = 8
+_MOST_ITERATIONS = 60
+_SETTLED = 0.01  # nats that are left to gain
+_HOPELESS = 30.0  # nats behind the best start, after all that is left to gain
+_RIVAL = 10.0  # nats behind the best mode
+
+
+def log_prior(points: Floats) -> Floats:
+    return -(np.einsum("...k,...k->...", points, points) + points.shape[-1] * np.log(2 * np.pi)) / 2
+
+
+class Local(NamedTuple):
+    """Minus the log-density about some points, to Gauss-Newton order along some directions."""
+
+    value: Floats  # (point,); inf where the model fails
+    gradient: Floats  # (point, direction)
+    curvature: Floats  # (point, direction, direction)
+    residuals: Floats  # (point, datum), in standard deviations
+    slopes: Floats  # (point, direction, datum): of the means, likewise
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """One for each row of `data`, over the scores that are `free`. A point's owner is its row."""
+
+    predict: Callable[[Floats], Prediction]
+    data: Floats  # (draw, datum)
+    held: Floats  # (draw, score): the values of those that are not free
+    free: Places
+
+    def __getitem__(self, draws: slice | Places) -> "Posteriors":
+        return Posteriors(self.predict, self.data[draws], self.held[draws], self.free)
+
+    def prediction(self, points: Floats, owners: Places) -> Prediction:
+        if len(self.free) == self.held.shape[1]:
+            return self.predict(points)
+        scores = self.held[owners]
+        scores[:, self.free] = points
+        return self.predict(scores)
+
+    def _parts(self, count: int, runs_each: int) -> Iterator[slice]:
+        size = max(1, NUMBERS_AT_ONCE // (runs_each * self.data.shape[1]))
+        return (slice(start, start + size) for start in range(0, count, size))
+
+    def log_likelihood(self, points: Floats, owners: Places) -> Floats:
+        fits = np.empty(len(points))
+        for part in self._parts(len(points), 1):
+            mean, sd, _ = self.prediction(points[part], owners[part])
+            fits[part] = log_density(self.data[owners[part]], mean, sd)
+        return fits
+
+    @property
+    def _holds_alike(self) -> bool:
+        return not np.ptp(np.delete(self.held, self.free, axis=1), axis=0).any()
+
+    def bank_size(self, runs_each: int) -> int:
+        """Data sets that hold the same scores pool their runs, and so each gets a far larger bank."""
+        return runs_each * (max(len(self.data), _FEWEST_SHARERS) if self._holds_alike else 1)
+
+    def banks(self, runs_each: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
+        """Draws from the prior (data set, member, score) and their log-likelihoods, a part at a time."""
+        draws, size = len(self.data), len(self.free)
+        is_shared, members = self._holds_alike, self.bank_size(runs_each)
+        for part in self._parts(members, 1 + draws // self.data.shape[1] if is_shared else draws):
+            count = len(range(members)[part])
+            points = rng.standard_normal((count if is_shared else draws * count, size))
+            if is_shared:
+                fits = log_likelihoods(self.data, *self.prediction(points, np.zeros(count, np.intp))[:2])
+            else:
+                fits = self.log_likelihood(points, np.repeat(np.arange(draws), count)).reshape(draws, count)
+            yield np.broadcast_to(points.reshape(-1, count, size), (draws, count, size)), fits
+
+    def local(self, points: Floats, owners: Places, directions: Floats) -> Local:
+        """`directions` are orthonormal rows, (point, direction, score). Slopes are forward differences."""
+        parts = self._parts(len(points), directions.shape[1] + 1)
+        found = [self._local(points[part], owners[part], directions[part]) for part in parts]
+        return found[0] if len(found) == 1 else Local(*map(np.concatenate, zip(*found, strict=True)))
+
+    @np.errstate(all="ignore")
+    def _local(self, points: Floats, owners: Places, directions: Floats) -> Local:
+        count, size, scores = directions.shape
+        moved = np.concatenate([points[:, None], points[:, None] + _STEP * directions], axis=1)
+        mean, sd, _ = self.prediction(moved.reshape(-1, scores), np.repeat(owners, size + 1))
+        mean, sd = mean.reshape(count, size + 1, -1), sd.reshape(min(count, len(sd)), -1, sd.shape[1])
+        residuals = (self.data[owners] - mean[:, 0]) / sd[:, 0]
+        slopes = (mean[:, 1:] - mean[:, :1]) / (_STEP * sd[:, :1])
+        gradient = np.matvec(directions, points) - np.matvec(slopes, residuals)
+        curvature = slopes @ slopes.mT
+        if sd.shape[1] > 1:
+            sd_slopes = (sd[:, 1:] / sd[:, :1] - 1) / _STEP
+            gradient += np.matvec(sd_slopes, 1 - residuals**2)
+            curvature += 2 * sd_slopes @ sd_slopes.mT
+        value = -log_density(self.data[owners], mean[:, 0], sd[:, 0]) - log_prior(points)
+        diagonal = np.einsum("pii->pi", curvature)
+        failed = ~np.isfinite(value + gradient.sum(axis=1) + diagonal.sum(axis=1))
+        value[failed], gradient[failed], curvature[failed], slopes[failed] = np.inf, 0, 0, 0
+        diagonal += 1 + 1e-14 * size * diagonal  # the prior's, and enough to outweigh rounding
+        return Local(value, gradient, curvature, residuals, slopes)
+
+
+class Modes(NamedTuple):
+    """In the order of their owners. Each owner has at least one."""
+
+    owner: Places
+    centre: Floats
+    value: Floats
+    curvature: Floats
+
+
+def find_modes(posteriors: Posteriors, starts: int, rng: np.random.Generator) -> Modes:
+    """From the data alone. A search that began at the true parameters would miss rivals and not show it."""
+    draws, size = posteriors.data.shape
+    owners, found = np.arange(draws), []
+    # At the right mode, the squared residuals and scores add up to a chi-square with a degree for each datum.
+    plausible = size + 3 * np.sqrt(2 * size) + 3
+    for count in (starts, 4 * starts, 16 * starts):
+        each = np.repeat(owners, count)
+        points, local = _descend(posteriors, _starts(posteriors[owners], count, rng), each)
+        found.append(Modes(each, points, local.value, local.curvature))
+        misfit = np.sum(local.residuals**2, axis=1) + np.sum(points**2, axis=1)
+        if not len(owners := owners[~(misfit < plausible).reshape(-1, count).any(axis=1)]):
+            break
+    return _distinct(Modes(*map(np.concatenate, zip(*found, strict=True))), most=max(4, starts))
+
+
+def _starts(posteriors: Posteriors, count: int, rng: np.random.Generator) -> Floats:
+    """For each data set in turn, the draws from the prior that fit it best."""
+    rows = np.arange(len(posteriors.data))[:, None]
+    best, best_fits = np.empty((len(rows), 0, len(posteriors.free))), np.empty((len(rows), 0))
+    for points, fits in posteriors.banks(12 * count, rng):
+        leading = _highest(fits, count)
+        best, best_fits = (
+            np.hstack([best, points[rows, leading]]),
+            np.hstack([best_fits, fits[rows, leading]]),
+        )
+    return best[rows, _highest(best_fits, count)].reshape(-1, best.shape[-1])
+
+
+def _highest(fits: Floats, count: int) -> Places:
+    return np.argpartition(-fits, min(count, fits.shape[1]) - 1, axis=1)[:, :count]
+
+
+def solved(matrices: Floats, vectors: Floats) -> Floats:
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+
+
+@np.errstate(all="ignore")
+def _descend(posteriors: Posteriors, points: Floats, owners: Places) -> tuple[Floats, Local]:
+    """Levenberg-Marquardt. Each step is bent back towards the floor of its valley, for one more run."""
+    identity = np.eye(points.shape[1])
+    axes = np.broadcast_to(identity, (len(points), *identity.shape))
+    local, damping = posteriors.local(points, owners, axes), np.ones(len(points))
+    active, best = np.flatnonzero(np.isfinite(local.value)), np.full(len(posteriors.data), np.inf)
+    for _ in range(_MOST_ITERATIONS):
+        np.minimum.at(best, owners, local.value)
+        gain = np.vecdot(local.gradient[active], solved(local.curvature[active], local.gradient[active])) / 2
+        has_hope = local.value[active] - 4 * gain < best[owners[active]] + _HOPELESS
+        if not len(active := active[(gain > _SETTLED) & has_hope & (damping[active] < 1e14)]):
+            break
+        here = Local(*(part[active] for part in local))
+        damped = here.curvature + damping[active, None, None] * identity
+        step = -solved(damped, here.gradient)
+        step /= np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
+        mean, sd, _ = posteriors.prediction(points[active] + step, owners[active])
+        surprise = (
+            (posteriors.data[owners[active]] - mean) / sd - here.residuals + np.vecmat(step, here.slopes)
+        )
+        bend = solved(damped, np.matvec(here.slopes, surprise))
+        step += np.where((np.vecdot(bend, bend) < np.vecdot(step, step))[:, None], bend, 0)
+        there = posteriors.local(points[active] + step, owners[active], axes[active])
+        is_lower = there.value < here.value
+        points[active[is_lower]] += step[is_lower]
+        for part, new in zip(local, there, strict=True):
+            part[active[is_lower]] = new[is_lower]
+        damping[active] = np.where(is_lower, damping[active] / 4, np.maximum(1, 6 * damping[active]))
+    return points, local
+
+
+def _distinct(modes: Modes, most: int) -> Modes:
+    kept: list[int] = []
+    order = np.lexsort((modes.value, modes.owner))
+    for rivals in np.split(order, np.flatnonzero(np.diff(modes.owner[order])) + 1):
+        rivals = rivals[modes.value[rivals] <= modes.value[rivals[0]] + _RIVAL]
+        for _ in range(most):
+            kept.append(rivals[0])
+            apart = modes.centre[rivals] - modes.centre[rivals[0]]
+            if not len(rivals := rivals[np.vecdot(apart @ modes.curvature[rivals[0]], apart) > 1]):
+                break
+    return Modes(*(part[kept] for part in modes))

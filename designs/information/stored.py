@@ -1,0 +1,181 @@
+"""Scoring experiments on the runs that a sweep has stored, with no new simulation of the prior."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from designs.information.evidence import bank_sums, bounds_from
+from designs.information.job import FEWEST_GROUPS, InformationJob
+from designs.information.ranking import RESULTS, RESULTS_WITH_COSTS, ranked, summed
+from sweep.analysis.fisher import Floats
+from sweep.engine.outcome import Status
+from sweep.errors import InputError
+from sweep.expressions import Expr, evaluate, names_in, substitute, symbol
+from sweep.jobs.likelihood import Prediction, Run, log_density, set_up_of
+from sweep.study.experiments import Experiment
+
+FEWEST_SAMPLES = 256
+_NUMBERS_AT_ONCE = 2**22
+
+
+def score_cube(cube: xr.Dataset, job: InformationJob) -> xr.Dataset:
+    """Rank a job's experiments by the nested bounds, with a sweep's samples for the draws and the bank.
+
+    The job may have other noise, fewer times, and observables that are formulas of the stored ones.
+    """
+    runs, target = StoredRuns(cube, job), job.target
+    edges = np.linspace(0, cube.sizes["sample"], FEWEST_GROUPS + 1).astype(int)
+    terms = np.array(
+        [_bounds(runs, job, group, range(*edges[group : group + 2])) for group in range(FEWEST_GROUPS)]
+    )
+    found = ranked(summed(target.signs, terms), job.table.tolerance, job.costs)
+    meanings, axes = RESULTS | RESULTS_WITH_COSTS, ("experiment", "other")
+    result = xr.Dataset(
+        {
+            name: (axes[: values.ndim], values, {"long_name": meanings[name][2]})
+            for name, values in found.items()
+        },
+        {axis: list(target.candidates) for axis in axes},
+    )
+    result["information"].attrs["about"] = str(target)
+    return result.assign(failed_share=("overall", [runs.failures / cube.sizes["sample"]]))
+
+
+def _bounds(runs: "StoredRuns", job: InformationJob, group: int, rows: range) -> Floats:
+    """(term, 2). The first rows are the outer draws, and the others their bank."""
+    (hypothesis,), terms = job.hypotheses, job.target.terms
+    draws = min(-(-job.table.samples // FEWEST_GROUPS), len(rows) // 4)
+    truth = runs.prediction(rows[:draws])
+    if not len(truth.mean):
+        raise InputError("Too many runs of the cube failed, or give a value that has no noise.")
+    data = hypothesis.with_noise(truth, job.study.seed, group)
+    own_data = [data[:, hypothesis.data_of(term.experiments)] for term in terms]
+    sums, members = np.full((len(terms), len(data)), -np.inf), 0
+    for bank in runs.predictions(rows[draws:]):
+        members += len(bank.mean)
+        for row, term in enumerate(terms):
+            if not term.is_conditional:
+                sums[row] = np.logaddexp(
+                    sums[row], bank_sums(own_data[row], hypothesis.part(bank, term.experiments))
+                )
+    bounds = np.empty((len(terms), 2))
+    for row, term in enumerate(terms):
+        own = log_density(own_data[row], *hypothesis.part(truth, term.experiments)[:2])
+        bounds[row] = own.mean() if term.is_conditional else bounds_from(sums[row], own, members).mean(axis=0)
+    return bounds
+
+
+class StoredRuns:
+    """A sweep's cube in place of a job's simulator."""
+
+    def __init__(self, cube: xr.Dataset, job: InformationJob) -> None:
+        stored = _checked(cube, job)
+        job.compile()
+        self._cube, self._study, self._likelihood = cube, job.study, job.hypotheses[0].likelihood
+        self._stored = {
+            name: Experiment(**one | {"data": None}) for name, one in stored["experiments"].items()
+        }
+        self._drawn = cube["parameter"].values.tolist()
+        self._sources = [self._source(number, run) for number, run in enumerate(self._likelihood.runs)]
+        self.failures = 0
+
+    def _source(self, number: int, run: Run) -> tuple[str, list[Expr]]:
+        """The stored experiment that serves a run, and the run's formulas in terms of what that kept."""
+        user = self._likelihood.experiments_of(number)[0]
+        alike = [name for name, one in self._stored.items() if set_up_of(one) == set_up_of(run.experiment)]
+        if not alike:
+            raise InputError(
+                f"The cube has no experiment with the inputs, set, scale and equilibration of {user}."
+            )
+        causes = []
+        for name in alike:
+            formulas = self._in_stored_terms(name, self._likelihood.formulas_of(number))
+            absent = np.setdiff1d(run.experiment.output_times, self._stored[name].output_times)
+            lacking = [each for each in names_in(formulas) if not self._is_at_hand(each, run.experiment)]
+            if not len(absent) and not lacking:
+                return name, formulas
+            causes.append(
+                f"the time {absent[0]:g}" if len(absent) else f"{lacking[0]}, or a formula that gives it"
+            )
+        raise InputError(f"{user} needs {causes[0]}, which the cube did not keep of {alike[0]}.")
+
+    def _in_stored_terms(self, experiment: str, formulas: list[Expr]) -> list[Expr]:
+        study, measured = self._study, self._stored[experiment].measure
+        names = [*study.space.names, *(name for one in self._stored.values() for name in one.set)]
+        kept = {
+            study.parse(variable.attrs["formula"], names, ("observables", str(name))): symbol(
+                f"stored {name}"
+            )
+            for name, variable in self._cube.data_vars.items()
+            if variable.dims == ("sample", "experiment", "time") and "formula" in variable.attrs
+            if measured is None or name in measured
+        }
+        return list(substitute(formulas, kept))
+
+    def _is_at_hand(self, name: str, experiment: Experiment) -> bool:
+        model = self._study.model
+        is_constant = name in model.constant_parameters or name not in model.nominal
+        return name.startswith("stored ") or (is_constant and name not in experiment.inputs)
+
+    def predictions(self, rows: range) -> Iterator[Prediction]:
+        size = sum(len(run.experiment.output_times) for run in self._likelihood.runs) * len(
+            self._likelihood.formulas
+        )
+        step = max(1, _NUMBERS_AT_ONCE // size)
+        return (self.prediction(rows[start : start + step]) for start in range(0, len(rows), step))
+
+    def prediction(self, rows: range) -> Prediction:
+        """Of those of the rows that did not fail."""
+        part, curves = self._cube.isel(sample=slice(rows.start, rows.stop)), {}
+        drawn = dict(zip(self._drawn, part["parameters"].values.T[..., None], strict=True))
+        for number, (name, formulas) in enumerate(self._sources):
+            experiment = self._likelihood.runs[number].experiment
+            given, times = {**self._study.space.nominal, **drawn, **experiment.set}, experiment.output_times
+            values = {
+                each: part[each.removeprefix("stored ")].sel(experiment=name, time=times).values
+                if each.startswith("stored ")
+                else given[each] * experiment.scale.get(each, 1)
+                for each in names_in(formulas)
+            }
+            columns = [
+                np.broadcast_to(each, (len(rows), len(times))) for each in evaluate(formulas, values, times)
+            ]
+            curves[number] = np.stack(columns, axis=-1)
+        status = part["status"].sel(experiment=[name for name, _ in self._sources]).values.max(axis=1)
+        mean, sd, status = self._likelihood.from_curves(curves, status, self._likelihood.experiments)
+        is_sound = status == Status.OK
+        self.failures += int(np.sum(~is_sound))
+        return Prediction(mean[is_sound], sd[is_sound] if len(sd) > 1 else sd, status[is_sound])
+
+
+def _checked(cube: xr.Dataset, job: InformationJob) -> dict[str, Any]:
+    """The cube's study, if its samples are draws from the job's prior."""
+    study, target = job.study, job.target
+    stored, wanted = json.loads(cube.attrs["study"]), json.loads(json.dumps(study.as_table()))
+    sweep = stored.get("sweep", {})
+    if not sweep.get("samples") or sweep["method"] not in ("lhs", "sobol", "random") or "cells" in stored:
+        raise InputError(
+            "Only a [sweep] of lhs, sobol or random samples, with no [cells], is a sample of the prior."
+        )
+    if not cube.attrs["complete"] or cube["status"].dims != ("sample", "experiment"):
+        raise InputError("The cube must be complete, and have no grid.")
+    if cube.sizes["sample"] < FEWEST_SAMPLES:
+        raise InputError(f"The cube has {cube.sizes['sample']} samples, and {FEWEST_SAMPLES} are needed.")
+    differences = [key for key in ("parameters", "prior") if stored.get(key) != wanted.get(key)]
+    if differences := differences + ["model"] * (cube.attrs["model"] != study.model.text):
+        raise InputError(
+            f"The study and the cube differ in their {differences[0]}, so its runs do not apply."
+        )
+    is_partly_asked = not target.predicted and not job.hypotheses[0].is_asked.all()
+    for needs_runs, what in (
+        (target.is_model, "A comparison of models"),
+        (is_partly_asked, "A subset of the parameters, or a nuisance,"),
+        (any(prior.per for prior in study.space.priors.values()), "A parameter for each experiment"),
+        (any(study.experiments[name].data for name in target.done), "Data in hand"),
+    ):
+        if needs_runs:
+            raise InputError(f"{what} takes runs that no sweep has. Use `sweep run` on the study.")
+    return stored

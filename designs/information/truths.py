@@ -1,0 +1,46 @@
+"""The outer draws: a model and its scores, from the prior or, given data in hand, from the posterior."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from designs.information.evidence import Hypothesis
+from sweep.analysis.fisher import Floats
+from sweep.analysis.smc import tempered_smc
+from sweep.engine.outcome import REMEDIES, Status
+from sweep.errors import InputError
+
+PARTICLES = 1024
+_MOST_ATTEMPTS = 50
+
+
+def draw_truths(
+    hypotheses: Sequence[Hypothesis], log_odds: Floats, count: int, rng: np.random.Generator
+) -> tuple[NDArray[np.int64], Floats]:
+    """Each draw's model and scores. One at which any experiment fails is drawn again."""
+    study, target = hypotheses[0].likelihood.study, hypotheses[0].target
+    populations = []
+    if in_hand := [name for name in target.done if study.experiments[name].data is not None]:
+        for each in hypotheses:
+            fit = partial(each.likelihood.of_data, names=in_hand)
+            populations.append(tempered_smc(fit, max(PARTICLES, count), each.size, rng))
+        log_odds = log_odds + [population.log_evidence for population in populations]
+    model, scores = np.empty(count, np.int64), np.zeros((count, max(each.size for each in hypotheses)))
+    status = np.full(count, Status.NOT_COMPUTED, np.uint8)
+    for _ in range(_MOST_ATTEMPTS):
+        wanted = status != Status.OK
+        model[wanted] = rng.choice(len(hypotheses), wanted.sum(), p=softmax(log_odds))
+        for place, each in enumerate(hypotheses):
+            if len(rows := np.flatnonzero(wanted & (model == place))):
+                scores[rows, : each.size] = (
+                    rng.choice(populations[place].scores, len(rows), replace=False)
+                    if populations
+                    else rng.standard_normal((len(rows), each.size))
+                )
+                status[rows] = each.likelihood.predict(scores[rows, : each.size]).status
+        if (status == Status.OK).all():
+            return model, scores
+    raise InputError(f"Most draws from the prior fail: {REMEDIES[Status(status.max())]}.")
