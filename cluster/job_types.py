@@ -12,6 +12,8 @@ from sweep.study.study import Study
 JOB_TYPES = {
     "sweep": "sweep.jobs.sweep:SweepJob",
     "search": "designs.search:SearchJob",
+    "information": "designs.information.job:InformationJob",
+    "inference": "sweep.jobs.inference.job:InferenceJob",
 }
 
 # The keys that name a file, which is relative to the study file that names it. * is any name.
