@@ -132,10 +132,12 @@ def execute(
         check_room(job, folder)
 
     if compute.is_shared or compute.workers:
-        from cluster import connections, service
+        from cluster import connections, gpus, service
 
         with connections.client_for(compute) as client:
             service.check_workers(client)
+            if job.device == "cuda":
+                gpus.prepare_gpus(client, are_local=not compute.is_shared)
             if existing and overwrite:
                 service.check_visible(client, existing)
             work = _open_work(job, address, overwrite)

@@ -5,16 +5,18 @@ A formula means its value at the point where it is used: `keep` takes a snapshot
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
 from sweep.engine.codegen.function import ALL_LANES, INTRINSICS, Function
-from sweep.engine.codegen.memory import Index, Memory, Place
+from sweep.engine.codegen.memory import Allocation, Index, Memory, Place
 from sweep.expressions import Expr, Operand, walk
 from sweep.expressions.graph import as_expr
 
-SHARED = "ptr %fixed, ptr %indexed, ptr %buffers"
+REGIONS = ("workspace", "registers", "shared")  # a CPU uses only the first
+POINTERS = ", ".join(f"ptr %{name}" for name in (*REGIONS, "buffers"))
 
 
 class Code:
@@ -60,9 +62,9 @@ class Code:
         """The formula's present value."""
         return self.keep_all([formula])[0]
 
-    def keep_all(self, formulas: Sequence[Expr]) -> list[Expr]:
+    def keep_all(self, formulas: Sequence[Expr], bulky: bool = False) -> list[Expr]:
         changing = list(dict.fromkeys(formula for formula in formulas if not formula.is_constant))
-        kept = dict(zip(changing, self.memory.array(len(changing), scratch=True), strict=True))
+        kept = dict(zip(changing, self.memory.array(len(changing), scratch=True, bulky=bulky), strict=True))
         self.assign(kept.values(), kept)
         return [kept.get(formula, formula) for formula in formulas]
 
@@ -125,7 +127,7 @@ class Code:
 
         def call() -> None:
             active = self.function.lane_bits(self.function.active)
-            self.function.lines.append(f"call void @{callee().name}({SHARED}, i{self.width} {active})")
+            self.function.lines.append(f"call void @{callee().name}({POINTERS}, i{self.width} {active})")
             self.function.forget()
 
         return call
@@ -143,33 +145,41 @@ class Code:
 
         return call
 
-    def module(self, attributes: str) -> str:
-        """The program as LLVM assembly. It starts at @body, which a target calls with all lanes active.
+    def module(
+        self, attributes: str, region_of: Callable[[Allocation, bool], str]
+    ) -> tuple[str, Counter[str]]:
+        """The program as LLVM assembly, and the slots that it needs in each of the REGIONS.
 
-        Variables lie behind the pointer %fixed if their every address is a constant, else behind %indexed.
-        A GPU makes the two distinct, so that it can hold the first kind in registers.
+        A target calls @body with all lanes active. It chooses each allocation's region, knowing whether
+        that is reached by addresses computed at run time.
         """
         while self._unwritten:
             self.function, body = self._unwritten.pop(0)
             body()
-        indexed = self.indexed_allocations()
+        indexed: set[int] = set().union(*(function.indexed for function in self._functions))
         loaded: set[Place] = set().union(*(function.loaded for function in self._functions))
         parts = [*self._tables, *self._declarations()]
+        parameters = ", ".join(f"ptr noalias %{region}" for region in REGIONS)
         for function in self._functions:
             for line, place in function.scratch_stores:
                 if place not in loaded and place.allocation not in indexed:
                     function.lines[line] = ""
-            parameters = f"ptr noalias %fixed, ptr noalias %indexed, ptr %buffers, i{self.width} %active"
-            parts += [f"define internal void @{function.name}({parameters}) {attributes} {{"]
-            parts += [*filter(None, function.lines), "ret void", "}"]
+            signature = f"@{function.name}({parameters}, ptr %buffers, i{self.width} %active)"
+            parts += [
+                f"define internal void {signature} {attributes} {{",
+                *filter(None, function.lines),
+                "ret void\n}",
+            ]
+        text, regions, starts, sizes = "\n".join(parts), {}, {}, Counter[str]()
+        for number in sorted({*map(int, re.findall(r"%memory\.(\d+)", text))}):
+            allocation = self.memory.allocations[number]
+            regions[number] = region = region_of(allocation, number in indexed)
+            starts[number] = sizes[region]
+            sizes[region] += allocation.size
+        text = re.sub(r"%memory\.(\d+)", lambda name: f"%{regions[int(name[1])]}", text)
         return re.sub(
-            r"%memory\.(\d+)",
-            lambda name: "%indexed" if int(name[1]) in indexed else "%fixed",
-            "\n".join(parts),
-        )
-
-    def indexed_allocations(self) -> frozenset[int]:
-        return frozenset().union(*(function.indexed for function in self._functions))
+            r"start\.(\d+)\+(\d+)", lambda slot: str(starts[int(slot[1])] + int(slot[2])), text
+        ), sizes
 
     def _declarations(self) -> Iterator[str]:
         real, mask, suffix = self.function.real, self.function.mask, f"v{self.width}f64"

@@ -31,9 +31,11 @@ def build(code: Code) -> bytes:
     """Object code. No optimiser runs first: the graph has already folded and shared what it can."""
     # Without the first attribute LLVM halves the vectors on Intel's processors. Without the second it
     # cannot align the stack, and every spilled register straddles two cache lines.
-    module = code.module('"min-legal-vector-width"="512" "frame-pointer"="all" nounwind noinline') + (
-        "\ndefine void @kernel(ptr %memory, ptr %buffers) nounwind {"
-        f"\ncall void @body(ptr %memory, ptr %memory, ptr %buffers, i{code.width} -1)\nret void\n}}"
+    attributes = '"min-legal-vector-width"="512" "frame-pointer"="all" nounwind noinline'
+    module, _ = code.module(attributes, lambda *_: "workspace")
+    module += (
+        "\ndefine void @kernel(ptr %workspace, ptr %buffers) nounwind {"
+        f"\ncall void @body(ptr %workspace, ptr null, ptr null, ptr %buffers, i{code.width} -1)\nret void\n}}"
     )
     parsed = llvm.parse_assembly(module, llvm.create_context())
     parsed.triple = identity()[0]

@@ -14,11 +14,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.engine.codegen.code import Code
+from sweep.engine.codegen.memory import Allocation
 from sweep.errors import InputError
 
 TRIPLE, OLDEST_ARCHITECTURE = "nvptx64-nvidia-cuda", "sm_70"
-THREADS_IN_A_BLOCK = 64
+THREADS_IN_A_BLOCK = 32
+MOST_SHARED_SLOTS = 220  # for a thread. Spilled registers would go out to the L2 cache, five times slower
+# A warp lasts as long as its slowest thread, and several runs for each thread even them out.
+RUNS_FOR_A_THREAD, FEWEST_THREADS = 8, 4096
 MOST_BYTES_FOR_A_THREAD = 128 * 1024  # the driver reserves this much for every thread that the GPU can hold
+
+ENTRY = """
+@rows = external addrspace(3) global [0 x double], align 8
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+define ptx_kernel void @kernel(ptr %buffers) nounwind {{
+%workspace = alloca [{size} x i8], align 8
+%registers = alloca [{registers} x i8], align 8
+call void @llvm.memset.p0.i64(ptr %workspace, i8 0, i64 {size}, i1 false)
+call void @llvm.memset.p0.i64(ptr %registers, i8 0, i64 {registers}, i1 false)
+%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+%row = getelementptr [{row} x double], ptr addrspace(3) @rows, i32 %thread
+%shared = addrspacecast ptr addrspace(3) %row to ptr
+call void @body(ptr %workspace, ptr %registers, ptr %shared, ptr %buffers, i1 true)
+ret void
+}}
+"""
 
 
 @cache
@@ -66,25 +87,24 @@ def identity() -> tuple[str, str]:
 
 def build(code: Code) -> bytes:
     """PTX. Inlining all routines lets LLVM turn the variables with fixed addresses into registers."""
-    body, allocations = code.module("nounwind alwaysinline"), code.memory.allocations
-    ends = (allocations[number].start + allocations[number].size for number in code.indexed_allocations())
-    sizes = {"fixed": 8 * code.memory.size, "indexed": 8 * max(ends, default=0)}
-    if sizes["fixed"] > MOST_BYTES_FOR_A_THREAD:
+    room = MOST_SHARED_SLOTS
+
+    def region_of(allocation: Allocation, is_indexed: bool) -> str:
+        nonlocal room
+        if allocation.is_bulky and allocation.size <= room:
+            room -= allocation.size
+            return "shared"
+        return "workspace" if is_indexed or allocation.is_bulky else "registers"
+
+    body, slots = code.module("nounwind alwaysinline", region_of)
+    if (size := 8 * slots["workspace"]) > MOST_BYTES_FOR_A_THREAD:
         raise InputError(
-            f"One run of this study needs {sizes['fixed'] // 1024} kB, and a GPU thread may have"
+            f"One run of this study needs {size // 1024} kB, and a GPU thread may have"
             f" {MOST_BYTES_FOR_A_THREAD // 1024}. Use the device cpu, or fewer unknowns."
         )
-    workspaces = "".join(
-        f"%{name} = alloca [{size} x i8], align 8\n"
-        f"call void @llvm.memset.p0.i64(ptr %{name}, i8 0, i64 {size}, i1 false)\n"
-        for name, size in sizes.items()
-    )
-    module = llvm.parse_assembly(
-        f"{body}\ndeclare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
-        f"define ptx_kernel void @kernel(ptr %buffers) nounwind {{\n{workspaces}"
-        "call void @body(ptr %fixed, ptr %indexed, ptr %buffers, i1 true)\nret void\n}",
-        llvm.create_context(),
-    )
+    row = slots["shared"] | 1  # an odd length puts neighbouring threads in different banks
+    entry = ENTRY.format(row=row, size=size, registers=8 * slots["registers"])
+    module = llvm.parse_assembly(body + entry, llvm.create_context())
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(TRIPLE).create_target_machine(
@@ -96,7 +116,7 @@ def build(code: Code) -> bytes:
     passes.add_sroa_pass()
     passes.add_dead_code_elimination_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return machine.emit_assembly(module).encode()
+    return f"// {8 * row * THREADS_IN_A_BLOCK} bytes shared\n{machine.emit_assembly(module)}".encode()
 
 
 class DeviceMemory:
@@ -115,6 +135,9 @@ class Program:
     def __init__(self, ptx: bytes, width: int, slots: int) -> None:
         _call("cuCtxSetCurrent", _context())
         self._kernel = _call("cuModuleGetFunction", _call("cuModuleLoadData", ptx + b"\0"), b"kernel")
+        self._shared_bytes = int(ptx.split(maxsplit=2)[1])
+        limit = _driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call("cuFuncSetAttribute", self._kernel, limit, self._shared_bytes)
 
     def private_buffer(self, size: int) -> DeviceMemory:
         """Room for this many numbers that only kernels use."""
@@ -131,10 +154,21 @@ class Program:
                 _call(
                     "cuMemcpyHtoDAsync", copies[id(array)].address, array.ctypes.data, array.nbytes, _stream()
                 )
-        blocks = max(1, -(-runs // THREADS_IN_A_BLOCK))
+        blocks = max(runs // RUNS_FOR_A_THREAD, min(runs, FEWEST_THREADS)) // THREADS_IN_A_BLOCK + 1
         arguments = (table.address,), (ctypes.c_void_p,)
         _call(
-            "cuLaunchKernel", self._kernel, blocks, 1, 1, THREADS_IN_A_BLOCK, 1, 1, 0, _stream(), arguments, 0
+            "cuLaunchKernel",
+            self._kernel,
+            blocks,
+            1,
+            1,
+            THREADS_IN_A_BLOCK,
+            1,
+            1,
+            self._shared_bytes,
+            _stream(),
+            arguments,
+            0,
         )
         _call("cuStreamSynchronize", _stream())
         for array in results:

@@ -71,7 +71,7 @@ class Function:
         return self.instruction(f"select {self.mask} {mask}, {self.real} {if_true}, {self.real} {if_false}")
 
     def value(self, formula: Expr) -> Value:
-        if formula in self._last_used and self.width > 1:
+        if formula in self._last_used:
             if formula in self._values and len(self.lines) - self._last_used[formula] > LONGEST_WAIT:
                 self._remember(formula, Value(self._load(formula, "volatile")))
             self._last_used[formula] = len(self.lines)
@@ -107,7 +107,7 @@ class Function:
                     base = self.instruction(f"getelementptr {row}, ptr {base}, i64 {self.whole(index)}")
                 self._bases[key] = base
             base = self._bases[key]
-        slot = self.memory.allocations[place.allocation].start + place.offset
+        slot = f"start.{place.allocation}+{place.offset}"  # resolved when the workspace is laid out
         return self.instruction(f"getelementptr {self.real}, ptr {base}, i64 {slot}")
 
     def whole(self, index: int | Index) -> str:
@@ -138,7 +138,8 @@ class Function:
 
     def _remember(self, node: Expr, value: Value) -> None:
         self._values[node] = value
-        if node in self.memory.places:
+        place = self.memory.places.get(node)
+        if place and (self.width > 1 or self.memory.allocations[place.allocation].is_bulky):
             self._last_used[node] = len(self.lines)
         self._journal.append(node)
         for arg in node.args:

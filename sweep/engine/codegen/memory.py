@@ -30,9 +30,9 @@ class Place(NamedTuple):
 
 
 class Allocation(NamedTuple):
-    start: int
     size: int
-    is_scratch: bool
+    is_scratch: bool  # a store need not spare the inactive lanes
+    is_bulky: bool  # much used, yet better kept out of the registers
 
 
 class Memory:
@@ -44,9 +44,8 @@ class Memory:
         self.places: dict[Expr, Place] = {}
         self._variables: dict[Place, Expr] = {}
 
-    def array(self, *shape: int, scratch: bool = False) -> Array:
-        """New variables. Scratch ones are cheaper, as a store to one need not spare the inactive lanes."""
-        self.allocations.append(Allocation(self.size, prod(shape), scratch))
+    def array(self, *shape: int, scratch: bool = False, bulky: bool = False) -> Array:
+        self.allocations.append(Allocation(prod(shape), scratch, bulky))
         self.size += prod(shape)
         return Array(self, Place(len(self.allocations) - 1), shape)
 

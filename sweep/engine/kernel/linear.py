@@ -10,6 +10,7 @@ from sweep.expressions.functions import dot, fma
 
 Matrix = Mapping[tuple[int, int], Expr]
 
+MOST_FACTORS_IN_REGISTERS = 48
 MOST_UNROLLED_UPDATES = 6000  # beyond this, compiling the factorisation costs more than it saves
 
 
@@ -100,8 +101,9 @@ class SparseFactors:
                     a[i, j] = fma(-a[i, k], a[k, j], a[i, j])
         # Many entries are one rate constant, or equal but for their sign. Storing each once spares the cache.
         sizes = [entry.args[0] if entry.op == "neg" else entry for entry in a.values()]
-        computed = [size for size in sizes if size.args]
-        kept = dict(zip(computed, self.code.keep_all(computed), strict=True))
+        computed = list(dict.fromkeys(size for size in sizes if size.args))
+        is_bulky = len(computed) > MOST_FACTORS_IN_REGISTERS
+        kept = dict(zip(computed, self.code.keep_all(computed, is_bulky), strict=True))
         return dict(zip(a, substitute(list(a.values()), kept), strict=True))
 
     def _eliminate_by_tables(self, entries: Matrix) -> Matrix:

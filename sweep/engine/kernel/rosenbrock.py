@@ -23,7 +23,7 @@ class Stages:
         self.end, *self.curve = result  # `curve` holds the coefficients of the dense output
         self.point = code.memory.array(len(start), scratch=True)
         # Until its stage is solved, a row holds the sum over the earlier rows. That spares the cache.
-        self.k = code.memory.array(STAGES, len(start), scratch=True)
+        self.k = code.memory.array(STAGES, len(start), scratch=True, bulky=True)
         self.error = self.k[STAGES - 1]
 
     def run(self, solve_stage: Callable[[int], None]) -> None:
