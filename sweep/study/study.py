@@ -12,8 +12,8 @@ from sweep.errors import InputError, suggestion
 from sweep.expressions import Expr, names_in
 from sweep.model import parse_formula
 from sweep.model.equations import Model
-from sweep.study.cells import Cells
 from sweep.study.alternatives import Alternative
+from sweep.study.cells import Cells
 from sweep.study.draws import Draws, JointDraws, read_draws
 from sweep.study.experiments import Experiment
 from sweep.study.features import AnyFeature, Feature
@@ -79,7 +79,7 @@ class Study(Noun):
 
     @cached_property
     def joint(self) -> JointDraws | None:
-        return self.prior and read_draws(self.prior, [*self.model.nominal, *self.parameters])
+        return read_draws(self.prior, [*self.model.nominal, *self.parameters]) if self.prior else None
 
     @cached_property
     def readouts(self) -> dict[str, Observable]:
