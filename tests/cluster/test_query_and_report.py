@@ -185,6 +185,10 @@ JOBS = {
         "candidates = 20\nchoose = 2\nchecks = 4",
         "takes the identifiable parameters from 0 to 2 of 2",
     ),
+    "inference": (
+        'particles = 100\nruns = 2\n[experiments.seen]\ndata = "seen.csv"',
+        "2 of 2 data points lie within",
+    ),
     "information": ("samples = 200", "early is expected to teach most"),
 }
 
@@ -192,6 +196,7 @@ JOBS = {
 @pytest.mark.parametrize("job", JOBS)
 def test_reports_of_other_jobs(command, job):
     table, words = JOBS[job]
+    Path("seen.csv").write_text("observable,time,value\nx,1,0.63\nx,4,0.98")
     Path("decay.ant").write_text("x' = k*u - g*x; x = 0; k = 1; g = 1; u = 1")
     Path(f"{job}.toml").write_text(f"{OBSERVED}[{job}]\n{table}")
     assert (ran := command("run", f"{job}.toml")).code == 0, ran.err

@@ -113,7 +113,7 @@ class Hits:
         return _as_dataset(tables.rows_anywhere(self.runs, places, self._columns([of, *_listed(columns)])))
 
     def table(self, columns: Names = (), limit: int | None = None) -> xr.Dataset:
-        """A row for each hit, along `hit`: its place, parameters, status, features and any other `columns`."""
+        """A row for each hit, along `hit`: its place, parameters, status, features and other `columns`."""
         return _as_dataset(tables.joined(list(self._tables(columns, limit))))
 
     def write(
