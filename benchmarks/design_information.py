@@ -51,7 +51,7 @@ def coverage() -> None:
     """How often the 95% interval holds the truth: by nested bounds, and by importance sampling."""
     for name, experiment, samples in (
         ("line", "e", 2000),
-        ("precise line, intercept", "e", 2000),
+        ("precise line, intercept", "e", 400),
         ("drug", "even", 400),
     ):
         case = cases()[name]
@@ -72,8 +72,8 @@ def _show(title: str, job: Job) -> None:
     print(as_text(cube["experiment"].values.tolist(), cube), flush=True)
 
 
-def studies() -> None:
-    for pattern in ("hes1-information*", "repressilator-information", "*-prediction"):
+def studies(*patterns: str) -> None:
+    for pattern in patterns or ("hes1-information*", "repressilator-information", "*-prediction"):
         for path in sorted(EXAMPLES.glob(f"{pattern}.toml")):
             if "[information]" in path.read_text():
                 _show(path.stem, read_study(path))

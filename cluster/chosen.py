@@ -76,7 +76,9 @@ def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> d
     unknowns = [name for name in job.laboratory.unknowns.names if name in exported.space.nominal]
     # The chosen experiments may drive other inputs, which would change what is unknown by default.
     exported = exported if list(exported.unknowns) == unknowns else exported.replace(unknown=unknowns)
-    document = exported.model_dump(by_alias=True, exclude_defaults=True, exclude_none=True) | {
+    document: dict[str, Any] = exported.model_dump(
+        by_alias=True, exclude_defaults=True, exclude_none=True
+    ) | {
         "model": f"{model_path.name}:{model.name}" if is_python else model_path.name,
         "sweep": {"keep": ["trajectories", "fisher"]},
     }

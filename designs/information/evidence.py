@@ -183,7 +183,7 @@ class Group:
             sound[rows] = np.sum(prediction.status.reshape(len(rows), -1) == Status.OK, axis=1)
             for term in terms:
                 data = np.repeat(
-                    self._data[np.ix_(rows, hypothesis.data_of(term.experiments))], CONDITIONAL_BANK, 0
+                    self._data[rows][:, hypothesis.data_of(term.experiments)], CONDITIONAL_BANK, 0
                 )
                 fits = log_density(data, *hypothesis.part(prediction, term.experiments)[:2])
                 sums[term][rows] = logsumexp(fits.reshape(len(rows), -1), axis=1)

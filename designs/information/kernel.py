@@ -4,21 +4,20 @@ Log-likelihoods are made by matrix products, a tile at a time, and summed while 
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import float64, int64, njit
-from numba.extending import intrinsic
+from numba import njit
 from scipy.special import logsumexp
 
 from sweep.analysis.fisher import Floats
 from sweep.jobs.likelihood import log_density
 
-_TILE_DRAWS, _TILE_MEMBERS = 128, 512
+_TILE_DRAWS, _TILE_MEMBERS = 64, 512
 _LARGEST_SQUARE = 1e12  # beyond this, the expanded square loses more than 1e-4 to rounding
-_NEGLIGIBLE = 50.0  # this far below the greatest term, even 1e8 others add less than its rounding error
+_WIDEST = np.float32(100)  # power of 2; a term below its reciprocal is far below the sum's rounding error
+_RESCALE_AT = 1e6
 _LN2 = math.log(2)
-_SERIES = tuple(_LN2**n / math.factorial(n) for n in range(8, -1, -1))  # of 2^x, to 3e-10 on |x| <= 1/2
+_SERIES = tuple(np.float32(_LN2**n / math.factorial(n)) for n in range(6, -1, -1))  # of 2^x, for |x| <= 1/2
 
 
 def log_sums(data: Floats, mean: Floats, sd: Floats) -> Floats:
@@ -73,45 +72,40 @@ def _factors(data: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Floats, Fl
 
 
 def _tiled(left: Floats, right: Floats) -> Floats:
-    greatest, sums = np.full(len(left), -np.finfo(np.float64).max), np.zeros(len(left))
+    references, sums = np.full(len(left), -np.inf), np.zeros(len(left))
     room = np.empty(_TILE_DRAWS * _TILE_MEMBERS)
     for first in range(0, len(right), _TILE_MEMBERS):
         members = np.ascontiguousarray(right[first : first + _TILE_MEMBERS].T)
         for start in range(0, len(left), _TILE_DRAWS):
             rows = slice(start, min(start + _TILE_DRAWS, len(left)))
             tile = room[: (rows.stop - start) * members.shape[1]].reshape(-1, members.shape[1])
-            _accumulate(np.matmul(left[rows], members, out=tile), greatest[rows], sums[rows])
+            _accumulate(np.matmul(left[rows], members, out=tile), references[rows], sums[rows])
     with np.errstate(divide="ignore"):
-        return greatest + np.log(sums)
+        return references + np.log(sums)
 
 
-@intrinsic
-def _from_bits(context: Any, bits: Any) -> Any:
-    return float64(int64), lambda target, builder, _, given: builder.bitcast(
-        given[0], target.get_value_type(float64)
-    )
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _accumulate(tile: Floats, greatest: Floats, sums: Floats) -> None:
-    """A running log-sum-exp along each row. exp is spelt out, so that the loop runs on vectors."""
+@njit(cache=True, nogil=True, error_model="numpy")
+def _accumulate(tile: Floats, references: Floats, sums: Floats) -> None:
+    """A running log-sum-exp along each row. Its reference is a past term, until one far exceeds that."""
     for i in range(len(tile)):
-        row, top = tile[i], greatest[i]
-        matter = higher = 0
-        for j in range(len(row)):
-            matter += row[j] > top - _NEGLIGIBLE
-            higher += row[j] > top
-        if higher:
-            top = row.max()
-            sums[i] *= math.exp(max(greatest[i] - top, -700.0))
-            greatest[i] = top
-        if matter:
-            total = 0.0
-            for j in range(len(row)):
-                exponent = max(row[j] - top, -700.0) * (1 / _LN2)
-                whole = np.rint(exponent)
-                series = 0.0
-                for coefficient in _SERIES:
-                    series = series * (exponent - whole) + coefficient
-                total += series * _from_bits(np.int64(np.int32(whole) + 1023) << 52)
-            sums[i] += total
+        total = _sum_of_exponentials(tile[i], references[i])
+        if total > _RESCALE_AT:
+            top = tile[i].max()
+            sums[i] *= math.exp(references[i] - top)
+            references[i], total = top, _sum_of_exponentials(tile[i], top)
+        sums[i] += total
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+def _sum_of_exponentials(terms: Floats, reference: float) -> float:
+    """Spelt out so that it runs on vectors. Single precision, after the subtraction, costs 1e-6 nat."""
+    total = np.float32(0)
+    for j in range(len(terms)):
+        exponent = np.float32(terms[j] - reference) * np.float32(1 / _LN2)
+        exponent = exponent if exponent > -_WIDEST else -_WIDEST
+        exponent = exponent if exponent < _WIDEST else _WIDEST
+        whole, series = np.rint(exponent), np.float32(0)
+        for coefficient in _SERIES:
+            series = series * (exponent - whole) + coefficient
+        total += series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return total  # type: ignore[return-value]

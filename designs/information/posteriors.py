@@ -159,7 +159,7 @@ def _highest(fits: Floats, count: int) -> Places:
 
 
 def solved(matrices: Floats, vectors: Floats) -> Floats:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    return np.asarray(np.linalg.solve(matrices, vectors[..., None])[..., 0], np.float64)
 
 
 @np.errstate(all="ignore")
@@ -204,4 +204,4 @@ def _distinct(modes: Modes, most: int) -> Modes:
             apart = modes.centre[rivals] - modes.centre[rivals[0]]
             if not len(rivals := rivals[np.vecdot(apart @ modes.curvature[rivals[0]], apart) > 1]):
                 break
-    return Modes(*(part[kept] for part in modes))
+    return Modes._make(part[kept] for part in modes)

@@ -170,7 +170,7 @@ class Proposal:
             arrived = moved[-np.vecdot(gradient, step[moved]) < 2 * _ON_THE_RIDGE]
             centre[arrived] += step[arrived]
             active = np.setdiff1d(active[np.isfinite(value[active])], arrived, assume_unique=True)
-        return Ridge(centre, np.linalg.cholesky(precision))
+        return Ridge(centre, np.asarray(np.linalg.cholesky(precision), np.float64))
 
 
 def _student(used: NDArray[np.bool_], rng: np.random.Generator) -> Floats:

@@ -72,7 +72,7 @@ def ranked(
     values = np.where(resolved, bounds.mean(axis=-1), bounds[..., 0])
     # An estimate's bounds may cross by chance, when they are far closer than their errors.
     nats = {
-        "information": values.mean(axis=0),
+        "information": np.where(resolved, (lower + upper) / 2, lower),
         "lower": np.minimum(lower, upper),
         "upper": np.maximum(lower, upper),
         "interval_low": _surely_above(bounds[..., 0]),
@@ -92,7 +92,7 @@ def ranked(
     return results
 
 
-def as_text(names: Sequence[str], results: Mapping[str, Any]) -> str:
+def as_text(names: Sequence[str], results: Mapping[Any, Any]) -> str:
     """The ranking as a table, with what its marks mean."""
     found = {name: np.asarray(results[name]) for name in RESULTS | RESULTS_WITH_COSTS if name in results}
     has_costs, width = "rank_per_cost" in found, max(map(len, [*names, "experiment"]))

@@ -128,9 +128,7 @@ class Likelihood:
                 key: value for key, value in zip(data.overrides, setting, strict=True) if value < np.inf
             }
             times = {*data.time[which == number].tolist(), *experiment.output_times.tolist()}
-            wanted = Experiment(
-                **set_up_of(experiment) | {"set": experiment.set | overrides}, times=sorted(times)
-            )
+            wanted = experiment.replace(set=experiment.set | overrides, measure=None, data=None)
             alike = (
                 set_up_of(run.experiment) == set_up_of(wanted) and run.places == places for run in self.runs
             )

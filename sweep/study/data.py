@@ -1,5 +1,6 @@
 """An experiment's data: the list of what is measured when, with the values if they are in hand."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from sweep.study.study import Study
 Floats = NDArray[np.float64]
 
 COLUMNS = ("observable", "time", "value", "sd")
+# Any other column may tell conditions apart, and to ignore it would pool them.
+_REMARKS = re.compile(r"(remark|note|comment|replicate)s?", re.IGNORECASE)
 MOST_DATA = 100_000
 
 
@@ -78,6 +81,7 @@ def _read(study: Study, name: str) -> Data:
     if lacking := [column for column in COLUMNS[:3] if column not in table]:
         raise InputError(f"{file.name} has no column {lacking[0]!r}. It needs observable, time and value.")
     overridden = [str(column) for column in table.columns if column not in COLUMNS]
+    overridden = [column for column in overridden if column in nominal or not _REMARKS.fullmatch(column)]
     for column in overridden:
         if column not in nominal and column not in experiment.set:
             hint = suggestion(column, [*COLUMNS, *nominal]) or " Remove it."

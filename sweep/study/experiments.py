@@ -99,7 +99,7 @@ class Experiment(Noun):
         if "time" not in rows or rows["time"].dtype.kind not in "if" or rows["time"].isna().all():
             raise ValueError(f"{file.name} needs a column 'time' that holds only numbers.")
         listed = {"times": sorted(set(rows["time"].dropna().tolist()))}
-        if "observable" in rows:
+        if "observable" in rows and rows["observable"].notna().any():
             listed["measure"] = rows["observable"].dropna().astype(str).unique().tolist()
         return {"done": True} | listed | table | {"data": file}
 

@@ -37,8 +37,8 @@ def with_data(text, **more):
 
 
 def test_the_likelihood_keeps_every_constant():
-    rows = "linear,1,0.9,,\nblot,2,0.2,,\nlinear,1,0.5,0.2,\nbare,1,2.5,0.4,5\nlinear,3,,,\nlost,0,0,,"
-    likelihood = Likelihood(with_data("Observable,Time,Value,SD,x0\n" + rows), ["e"])
+    rows = "linear,1,0.9,,,\nblot,2,0.2,,,faint\nlinear,1,0.5,0.2,,\nbare,1,2.5,0.4,5,\nlinear,3,,,,\nlost,0,0,,,"
+    likelihood = Likelihood(with_data("Observable,Time,Value,SD,x0,Notes\n" + rows), ["e"])
     k = np.exp(0.5 * np.array([-1.0, 0.4]))
     x = 2 * np.exp(-k)
     expected = (
@@ -57,7 +57,7 @@ def test_the_likelihood_keeps_every_constant():
         ("observable,time,value\nblot,1,0", "row 1 .* must be above 0"),
         ("observable,time,value\nlinear,1,high", "'high'; a finite number"),
         ("observable,time,value,sd\nlinear,1,1,0", "sd must be greater than 0"),
-        ("observable,time,value,notes\nlinear,1,1,2", "'notes' .* not a parameter"),
+        ("observable,time,value,strain\nlinear,1,1,2", "'strain' .* not a parameter"),
         ("observable,time\nlinear,1", "no column 'value'"),
         ("observable,hours,value\nlinear,1,1", "a column 'time'"),
         ("observable,time,value\nbare,1,1", "needs the noise"),
