@@ -15,6 +15,7 @@ import xarray as xr
 from sweep.analysis.options import at_least
 from sweep.analysis.selection import (
     Source,
+    cells_as_samples,
     courses_by,
     is_among,
     matching,
@@ -30,7 +31,6 @@ from sweep.study.tables import numbers_in
 
 Names = str | Sequence[str]
 
-ROW_DIMENSIONS = ("sample", "cell")
 MOST_VALUES = 20_000_000  # read from a cube
 FEWEST_ROWS_AT_A_TIME = 10  # below which a table is one recording, not a series of snapshots
 _AT = re.compile(r"at\(\s*(.+?)\s*,\s*(.+?)\s*\)")
@@ -198,8 +198,8 @@ def _from_cube(cube: xr.Dataset, wanted: Mapping[str, list[str]], rows: Rows) ->
         )
     # at(NAME, TIME) may ask for a time that is not selected.
     whole, cube = (
-        selected(cube, {k: v for k, v in rows.select.items() if k != "time"}),
-        selected(cube, rows.select),
+        cells_as_samples(cube, {k: v for k, v in rows.select.items() if k != "time"}),
+        cells_as_samples(cube, rows.select),
     )
     picked = {
         role: {k: v for name in names for k, v in _variables(cube, whole, name)}
@@ -232,7 +232,7 @@ def _from_cube(cube: xr.Dataset, wanted: Mapping[str, list[str]], rows: Rows) ->
         }
 
     named = [*variables, *matching(rows.pool, [str(each) for each in cube.indexes], "dimension")]
-    others = [str(each) for each in data.dims if each not in ROW_DIMENSIONS]
+    others = [str(each) for each in data.dims if each != "sample"]
     conditions = [each for each in others if each not in named]
     data = _one_row_each(data, [each for each in others if each in named], rows.seed)
     order = [*conditions, *(each for each in data.dims if each not in conditions)]
@@ -260,11 +260,10 @@ def _one_row_each(data: xr.Dataset, pooled: list[str], seed: int) -> xr.Dataset:
     A sample's runs under different doses share their parameters. Taken as independent rows they would be one
     another's nearest neighbours, and a readout that ignores the dose would show negative information.
     """
-    rows = {each: data.sizes[each] for each in ROW_DIMENSIONS if each in data.dims}
-    count, shape = math.prod(rows.values()), [data.sizes[each] for each in pooled]
+    count, shape = data.sizes["sample"], [data.sizes[each] for each in pooled]
     if not pooled or count == 1:
         return data
     random = np.random.default_rng(seed)
     dealt = random.permutation(math.prod(shape))[random.permutation(count) % math.prod(shape)]
-    places = np.unravel_index(dealt.reshape(list(rows.values())), shape)
-    return data.isel({each: xr.Variable(list(rows), at) for each, at in zip(pooled, places, strict=True)})
+    places = np.unravel_index(dealt, shape)
+    return data.isel({each: xr.Variable("sample", at) for each, at in zip(pooled, places, strict=True)})

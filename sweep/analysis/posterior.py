@@ -10,9 +10,9 @@ from sweep.errors import InputError
 def of_one_model(cube: xr.Dataset, model: str | None = None) -> xr.Dataset:
     """By default the most probable, with only its own parameters."""
     names = [str(name) for name in evidence_of(cube)["model"].values]
-    chosen = matching(model, names, "model")[0] if model else None
-    if "model" in cube.dims:
-        cube = cube.sel(model=chosen or names[cube["probability"].values.argmax()], drop=True)
+    best = names[cube["probability"].values.argmax()] if "model" in cube.dims else names[0]
+    chosen = matching(model or best, names, "model")[0]
+    cube = (cube.sel(model=chosen, drop=True) if "model" in cube.dims else cube).assign_attrs(chosen=chosen)
     return cube.isel(parameter=cube["parameters"].isel(sample=0).notnull().values)
 
 

@@ -89,8 +89,27 @@ def results_in(cube: xr.Dataset) -> list[str]:
     return [
         str(name)
         for name, variable in cube.data_vars.items()
-        if variable.dtype.kind == "f" and not {"parameter", "unknown"} & set(variable.dims)
+        if variable.dtype.kind == "f" and not {"parameter", "unknown", "extrinsic"} & set(variable.dims)
     ]
+
+
+def without_spreads(cube: xr.Dataset, names: Sequence[str]) -> list[str]:
+    """Variances and covariances over cells are analysed only when they are asked for by name."""
+    return [name for name in names if "covariance_of" not in cube[name].attrs and name != "negative_share"]
+
+
+def cells_as_samples(cube: xr.Dataset, select: Mapping[str, Any]) -> xr.Dataset:
+    """What is selected, with each single cell a sample. Its own value of a parameter k is `k_of_cell`."""
+    if "cell" not in cube.dims:
+        return selected(cube, select)
+    cube = selected(cube.assign_coords(sample=np.arange(cube.sizes["sample"])), select).drop_vars("sample")
+    if "cell_parameters" in cube:
+        own = cube["cell_parameters"].to_dataset("extrinsic")
+        cube = cube.drop_dims("extrinsic").assign({f"{name}_of_cell": own[name] for name in own})
+    if not cube["parameters"].size:  # an empty array cannot be stacked
+        cube = cube.drop_dims("parameter")
+    stacked = cube.stack(_row=("sample", "cell"), create_index=False).drop_vars("cell", errors="ignore")
+    return stacked.rename_dims(_row="sample").transpose("sample", ...)
 
 
 def courses_by(table: pd.DataFrame, keys: Sequence[str], time: str, values: Sequence[str]) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def moments(values: Floats, pairs: NDArray[np.intp]) -> tuple[Floats, Floats]:
 
 def moments_through_logarithms(values: Floats, pairs: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """The same, taking what is positive at every point as log-normal. Products of powers are then exact."""
-    is_logged, (i, j) = (values > 0).all(axis=0), pairs
+    is_logged, (i, j) = np.asarray((values > 0).all(axis=0)), pairs
     with np.errstate(all="ignore"):
         means, covariances = moments(np.where(is_logged, np.log(values), values), pairs)
         means = np.where(is_logged, np.exp(means + covariances[..., : means.shape[-1]] / 2), means)

@@ -134,4 +134,4 @@ def _zeroed(stimulus: Input) -> Input:
         return Input(pulses=stimulus.pulses.replace(level=0, base=0), hold=stimulus.hold)
     times = [time for time, _ in stimulus.steps or stimulus.linear or ()]
     holds = stimulus.hold or bool(stimulus.linear)
-    return Input(steps=[(time, 0) for time in times[: 1 if holds else None]], hold=holds)
+    return Input(steps=tuple((time, 0) for time in times[: 1 if holds else None]), hold=holds)

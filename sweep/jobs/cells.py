@@ -16,7 +16,7 @@ from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.population import Population
 from sweep.jobs.simulation import Simulation, check_names
 from sweep.model.equations import Model
-from sweep.model.propensities import one_way_reactions
+from sweep.model.propensities import amount_in_a_unit, one_way_reactions
 from sweep.study.study import Study
 
 NEGATIVE_SHARE = "negative_share"
@@ -58,11 +58,26 @@ class CellSimulation(Simulation):
         super().__init__(study, varied, fixed, **settings)
         self.population: Population = self._simulators[0]
         self.table = self.population.table
+        self._units = self._molecules([*varied, *fixed])
         taken = [*self.observables, *study.features]
         own = [*self._own_variables(), NEGATIVE_SHARE, "cell", "extrinsic"]
         for name in {*taken, *study.space.grids} & {*own}:
             raise InputError(f"The name {name!r} is taken by the results of [cells]. Choose another.")
         check_names({"observables": own})
+
+    def _molecules(self, given: Sequence[str]) -> dict[str, dict[str, float]]:
+        """In one unit of each observable that counts molecules. The Fano factor means nothing without it."""
+        model, size, extrinsic = self.study.model, self.table.size, self.population.extrinsic
+        if not isinstance(model, Model) or size is None:
+            return {}
+        adjusted = (name for each in self.study.experiments.values() for name in (*each.set, *each.scale))
+        changing = {*extrinsic.varied, *adjusted, *self.study.input_targets}
+        constants = {name: value for name, value in self.study.space.nominal.items() if name not in changing}
+        amounts = {
+            name: amount_in_a_unit(model, formula, constants)
+            for name, formula in self.study.formulas(given).items()
+        }
+        return {name: {"molecules": size * amount} for name, amount in amounts.items() if amount}
 
     def _own_variables(self) -> Collection[str]:
         return ()
@@ -92,6 +107,13 @@ class CellSimulation(Simulation):
 
     def variables(self, rows: Mapping[str, int], block: tuple[int, ...] = ()) -> dict[str, Variable]:
         variables = super().variables(rows, block)
+        has_spread = [*self.observables, *(() if self.table.intrinsic == "lna" else self.study.statistics)]
+        kinds = (
+            "both" if self.population.has_both_kinds else "intrinsic" if self.table.intrinsic else "extrinsic"
+        )
+        for name in has_spread:
+            attributes = {**variables[name].attributes, "noise": kinds, **self._units.get(name, {})}
+            variables[name] = replace(variables[name], attributes=attributes)
         if self.table.intrinsic == "langevin":
             meaning = {"long_name": "share of the run in which some species is below 0"}
             variables[NEGATIVE_SHARE] = Variable(variables["status"].dimensions, block, attributes=meaning)

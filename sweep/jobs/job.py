@@ -57,7 +57,7 @@ class Job(ABC):
     def __init__(self, study: Study, table: Noun, device: str = "cpu") -> None:
         if device not in DEVICES:
             raise InputError(f"The device is cpu or cuda, not {device!r}.{suggestion(device, DEVICES)}")
-        if not self.takes_cells and any(each.cells for each in (study, *(study.models or {}).values())):
+        if not self.takes_cells and (study.cells or any(one.cells for one in (study.models or {}).values())):
             raise InputError(f"[{self.kind}] cannot take cell-to-cell noise into account. Leave out [cells].")
         if study.models and not self.compares_models:
             raise InputError(

@@ -100,8 +100,12 @@ class Population:
         """One numbered cell of each row's population, and its own parameters."""
         streams = streams_of(experiment, samples, cells)
         own = self.extrinsic.of_cells(values, self.extrinsic.normals(streams[:, None]))
-        outcome = self._simulators[experiment,].run(own[:, 0], streams)[experiment]
-        return outcome, own[:, 0, self.extrinsic.places]
+        return self.run_cells(experiment, own[:, 0], streams), own[:, 0, self.extrinsic.places]
+
+    def run_cells(self, experiment: str, own: Floats, streams: NDArray[np.int64]) -> Outcome:
+        """Cells with these values of `extrinsic.varied`."""
+        outcome: Outcome = self._simulators[experiment,].run(own, streams)[experiment]
+        return outcome
 
     def _transformed(self, values: Floats, samples: NDArray[np.int64]) -> dict[str, Moments]:
         points = unscented.sigma_points(len(self.extrinsic.names))
@@ -134,8 +138,8 @@ class Population:
             if twins > 1:
                 own = np.tile(own, (1, twins, 1))
                 streams = np.hstack([streams, streams_of(experiment, samples[:, None], ~numbers)])
-            outcome = self._simulators[experiment,].run(own.reshape(streams.size, -1), streams.ravel())
-            cells = _by_cell(outcome[experiment], len(values))
+            outcome = self.run_cells(experiment, own.reshape(streams.size, -1), streams.ravel())
+            cells = _by_cell(outcome, len(values))
             curves.add(cells.trajectories, cells.covariances if isinstance(cells, Moments) else None)
             features.add(cells.features)
             statuses.append(cells.status.max(axis=1))
@@ -156,7 +160,7 @@ class Population:
             means,
             features[0],
             status.max(axis=1),
-            retried.any(axis=1),
+            retried.max(axis=1),
             covariances=between if within is None else between + within,
             intrinsic=within,
             feature_variances=features[1],

@@ -2,9 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import isclose
 
 from sweep.errors import InputError
-from sweep.expressions import ZERO, Expr, evaluate, names_in, select, substitute, symbol
+from sweep.expressions import (
+    TIME,
+    ZERO,
+    Expr,
+    evaluate,
+    gradients,
+    names_in,
+    select,
+    substitute,
+    symbol,
+    walk,
+)
 from sweep.expressions.functions import product, total
 from sweep.model.equations import Model, Reaction, resolve
 
@@ -124,3 +136,21 @@ def _order(rate: Expr, species: str) -> float:
         left, right = (_order(arg, species) for arg in rate.args)
         return left + right if rate.op == "mul" else left - right
     return 1 if rate is symbol(species) else float("nan")
+
+
+def amount_in_a_unit(model: Model, formula: Expr, constants: Mapping[str, float]) -> float | None:
+    """If the formula is a constant times the summed amounts of some species, the amount that makes it 1."""
+    species = reacting(model)
+    (written_out,) = substitute([formula], resolve(model.rules))
+    (slopes,) = gradients([written_out], map(symbol, species))
+    parts = [model.volume(species[place]) / slope for place, slope in slopes.items()]
+    parts += substitute([written_out], dict.fromkeys(map(symbol, species), ZERO))
+    if (
+        not slopes
+        or not set(names_in(parts)) <= constants.keys() - model.changing
+        or TIME in set(walk(parts))
+    ):
+        return None
+    *amounts, offset = map(float, evaluate(parts, constants))
+    is_a_count = offset == 0 and amounts[0] > 0 and all(isclose(each, amounts[0]) for each in amounts)
+    return amounts[0] if is_a_count else None

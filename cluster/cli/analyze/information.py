@@ -34,6 +34,9 @@ def information(
     rate: Annotated[
         bool, typer.Option("--rate", help="The Gaussian rate between stationary time courses.")
     ] = False,
+    lna: Annotated[
+        bool, typer.Option("--lna", help="From the study's linear noise at steady state, with no estimate.")
+    ] = False,
     select: shared.Select = None,
     by: shared.By = None,
     pool: shared.Pool = None,
@@ -52,9 +55,16 @@ def information(
     rows = analysis.Rows(
         shared.assignments("--select", select), by, pool, trajectory, replicate, samples, seed
     )
+    if lna:
+        if given or by or pool or plot or len(x) != 1 or len(y) != 1:
+            raise InputError("--lna takes one --x, one --y, and --select.")
+        _print_linear(source, x[0], y[0], shared.assignments("--select", select), json)
+        return
     if rate and (given or len(x) != 1 or len(y) != 1):
         raise InputError("--rate takes one --x, one --y and no --given.")
     data = shared.load_source(source, partial, [*x, *y, *given, *by, *pool, *rows.select])
+    if any("covariance_of" in each.attrs for each in getattr(data, "data_vars", {}).values()):
+        note('Each row is a population\'s mean. For what single cells share, keep = ["cells"] or use --lna.')
     if rate:
         result = analysis.information_rate(data, x[0], y[0], rows=rows)
         conditions, table = shared.by_condition(result, ["rate", "standard_error", "segments"])
@@ -77,6 +87,22 @@ def information(
     else:
         shown = table.drop(columns="drift", errors="ignore").rename(columns={quantity: result.attrs["units"]})
         print_table(list(shown.columns), shown.itertuples(index=False))
+
+
+def _print_linear(source: str, x: str, y: str, select: dict[str, list[str]], json: bool) -> None:
+    from cluster.cli.analyze.points import study_and_values
+    from sweep.analysis.selection import selected
+    from sweep.jobs.linearised import linear_information
+
+    study, values = study_and_values(source, select)
+    result = linear_information(study, x, y, values)
+    result = selected(result, {key: wanted for key, wanted in select.items() if key == "experiment"})
+    conditions, table = shared.by_condition(result, list(map(str, result.data_vars)))
+    if json:
+        print_json({**shared.as_columns(conditions, table), "units": "nats", "method": "lna"})
+    else:
+        columns = ["experiment", "nats at an instant", "nats in a time course", "nats per unit time"]
+        print_table(columns, table.itertuples(index=False))
 
 
 def _warn_of_drift(table: "pd.DataFrame") -> None:

@@ -19,7 +19,7 @@ from sweep.analysis.modes.discriminant import Floats, Indices
 from sweep.analysis.modes.landscape import centres, find_peaks, nearest
 from sweep.analysis.modes.signals import at_shared_times, spans
 from sweep.analysis.options import at_least
-from sweep.analysis.selection import Source, some_samples
+from sweep.analysis.selection import Source, cells_as_samples, some_samples
 from sweep.errors import InputError
 
 FEWEST_SAMPLES, LEARNT_FROM = 20, 4000
@@ -46,7 +46,7 @@ def find_modes(
     data = _table_as_cube(source, curves) if isinstance(source, pd.DataFrame) else signals_in(source, curves)
     data = data.transpose("sample", ..., "time")
     if "parameters" in source and isinstance(source, xr.Dataset):
-        data["parameters"] = source["parameters"]
+        data["parameters"] = _parameters(source, curves) if "cell" in source.dims else source["parameters"]
     in_a_sample = sum(variable.size for variable in data.values()) // data.sizes["sample"]
     learnt = some_samples(
         data, int(np.clip(VALUES_IN_MEMORY // in_a_sample, 200, LEARNT_FROM)), curves.seed
@@ -92,6 +92,18 @@ def find_modes(
         {name: each.astype(object) for name, each in result.coords.items() if each.dtype.kind == "T"}
     )
     return result.assign(_deciding(counts[:, :, order])) if has_parameters else result
+
+
+def _parameters(cube: xr.Dataset, curves: Curves) -> xr.DataArray:
+    """Of each single cell: its population's, and its own."""
+    cells = cells_as_samples(cube, curves.select)
+    for name, size in cells["status"].sizes.items():
+        if name != "sample" and size > 1:
+            raise InputError(f"Each {name} has cells of its own, so choose one with --select {name}=...")
+    own = {name: cells[name].values.ravel() for name in map(str, cells) if name.endswith("_of_cell")}
+    shared = cells["parameters"].to_pandas() if "parameters" in cells else pd.DataFrame(index=cells["sample"])
+    table = shared.assign(**own)
+    return xr.DataArray(table.values, {"parameter": list(table.columns)}, ("sample", "parameter"))
 
 
 def _table_as_cube(table: pd.DataFrame, curves: Curves) -> xr.Dataset:

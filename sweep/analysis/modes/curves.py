@@ -15,6 +15,7 @@ from sweep.analysis.information.columns import holds_numbers
 from sweep.analysis.options import at_least
 from sweep.analysis.selection import (
     Source,
+    cells_as_samples,
     courses_by,
     matching,
     replicate_column,
@@ -22,6 +23,7 @@ from sweep.analysis.selection import (
     selected,
     some_samples,
     time_column,
+    without_spreads,
 )
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
@@ -70,7 +72,8 @@ def signals_in(cube: xr.Dataset, curves: Curves) -> xr.Dataset:
             'This cube has no trajectories. Run its study with keep = ["trajectories"] in [sweep].'
         )
     inputs = {*_inputs_of(cube, observables), *matching(curves.inputs, observables, "observable")}
-    data = selected(cube, curves.select)[_without_inputs(curves.signals, observables, inputs, "observable")]
+    wanted = curves.signals or [name for name in without_spreads(cube, observables) if name not in inputs]
+    data = cells_as_samples(cube, curves.select)[_without_inputs(wanted, observables, inputs, "observable")]
     return data.isel(time=np.isfinite(data["time"].values))
 
 

@@ -17,7 +17,7 @@ from sweep.analysis.networks.pruning import (
 )
 from sweep.analysis.observations import Names, Rows, observe
 from sweep.analysis.options import at_least, chosen
-from sweep.analysis.selection import Source, replicate_column, results_in, time_column
+from sweep.analysis.selection import Source, replicate_column, results_in, time_column, without_spreads
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -95,7 +95,7 @@ def _one_condition(source: Source, variables: Names, rows: Rows) -> pd.DataFrame
         ]
     elif not variables:
         assert isinstance(source, xr.Dataset)
-        results = results_in(source)
+        results = without_spreads(source, results_in(source))
         variables = [name for name in results if "time" in source[name].dims] or results
     if not variables:
         raise InputError("There are no columns of numbers to make a network of.")

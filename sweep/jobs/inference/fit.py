@@ -17,7 +17,7 @@ from sweep.study.data import Data, data_of
 from sweep.study.noun import location
 from sweep.study.study import Study
 
-CELLS_IN_A_CHECK = 4000
+CELLS_IN_A_CHECK, CELLS_IN_A_PREDICTION = 4000, 500
 
 
 class Fit:
@@ -33,28 +33,33 @@ class Fit:
         self.study, self._fitted, self._times, self._device = study, fitted, times, device
         self.likelihood = likelihood_of(study, fitted, is_averaged, device)
         self.columns = self.likelihood.scores.columns
-        self._simulators = {name: self._simulator(study, name) for name in study.experiments}
+        # The transform can be far off at times that have no data, where nothing would show it.
+        predicted = _sampled(study, CELLS_IN_A_PREDICTION)
+        self._simulators = {
+            name: self._simulator(predicted, name, times[self._own_times(name)]) for name in study.experiments
+        }
 
-    @property
+    @cached_property
     def runs_in_a_row(self) -> int:
-        simulator, _ = next(iter(self._simulators.values()))
-        return simulator.runs if self.study.cells else 1
-
-    def _simulator(self, study: Study, name: str) -> Any:
-        experiment = study.experiments[name]
-        own = experiment.output_times
-        last = own[np.isfinite(own)].max(initial=-1)
-        times = self._times[(self._times <= last) | np.isin(self._times, own)]
-        unfitted = experiment.replace(data=None, times=times.tolist())
-        simulator = make_simulator(
-            study,
-            tuple(study.space.priors),
-            study.space.fixed,
-            self._device,
-            features={},
-            experiments={name: unfitted},
+        name = self._fitted[0]
+        return (
+            self._simulator(self.study, name, self._times[self._own_times(name)]).runs
+            if self.study.cells
+            else 1
         )
-        return simulator, np.searchsorted(self._times, times)
+
+    def _own_times(self, name: str) -> NDArray[np.bool_]:
+        own = self.study.experiments[name].output_times
+        return (self._times <= own[np.isfinite(own)].max(initial=-1)) | np.isin(self._times, own)
+
+    def _simulator(self, study: Study, name: str, times: Floats) -> Any:
+        space, unfitted = (
+            study.space,
+            {name: study.experiments[name].replace(data=None, times=times.tolist())},
+        )
+        return make_simulator(
+            study, tuple(space.priors), space.fixed, self._device, features={}, experiments=unfitted
+        )
 
     def curves(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, NDArray[np.uint8]]:
         """Means and variances over cells, each (observable, draw, experiment, time), and the runs' status."""
@@ -64,8 +69,9 @@ class Fit:
             np.full(shape, np.nan),
             np.zeros(shape[1:3], np.uint8),
         )
-        for place, (name, (simulator, times)) in enumerate(self._simulators.items()):
-            outcome = simulator.run(self._in(name, values, rng), np.arange(len(values)))[name]
+        for place, (name, simulator) in enumerate(self._simulators.items()):
+            times = self._own_times(name)
+            outcome = simulator.run(self._in(name, values, rng), np.zeros(len(values), np.int64))[name]
             means[:, :, place, times] = outcome.trajectories.transpose(2, 0, 1)
             if isinstance(outcome, Moments):
                 variances[:, :, place, times] = outcome.covariances.transpose(2, 0, 1)
@@ -106,19 +112,23 @@ class Fit:
         cells = self.study.cells
         if cells is None or cells.method != "unscented":
             return np.nan
-        sampled = self.study.replace(cells=cells.replace(method="sample", count=CELLS_IN_A_CHECK))
-        errors = []
+        studies, errors = (self.study, _sampled(self.study, CELLS_IN_A_CHECK)), []
         for name in self._fitted:
-            row, measured = (
-                self._in(name, values[None], rng),
-                np.isin([*sampled.readouts], sampled.measured(name)),
-            )
+            row, times = self._in(name, values[None], rng), np.unique(self.likelihood.data[name].time)
+            measured = np.isin([*self.study.readouts], self.likelihood.data[name].observable)
             approximate, exact = (
-                np.sqrt(simulator.run(row, [0])[name].covariances[0][:, measured])
-                for simulator, _ in (self._simulators[name], self._simulator(sampled, name))
+                np.sqrt(self._simulator(study, name, times).run(row, [0])[name].covariances[0][:, measured])
+                for study in studies
             )
             errors.append(np.max(np.abs(approximate - exact) / np.maximum(exact.max(axis=0), 1e-300)))
         return float(np.max(errors))
+
+
+def _sampled(study: Study, count: int) -> Study:
+    """With sampled cells in place of the unscented transform."""
+    if study.cells is None or study.cells.method != "unscented":
+        return study
+    return study.replace(cells=study.cells.replace(method="sample", count=count))
 
 
 def _keys(data: Data) -> list[tuple[Any, ...]]:

@@ -24,9 +24,9 @@ from sweep.study.study import Study
 class Sums(NamedTuple):
     """Of each group of cells."""
 
-    count: Floats
+    cells: Floats
     mean: Floats
-    variance: Floats  # about that mean, over the count
+    variance: Floats  # about that mean, over their number
 
     @classmethod
     def of(cls, values: Floats, groups: NDArray[np.intp]) -> "Sums":
@@ -38,7 +38,7 @@ class Sums(NamedTuple):
         """If each cell is normal. Summed over the groups, and -inf where the prediction failed."""
         with np.errstate(all="ignore"):
             each = -(self.variance + (self.mean - mean) ** 2) / (2 * sd**2) - np.log(np.sqrt(2 * np.pi) * sd)
-        total = (each * self.count).sum(axis=-1)
+        total = (each * self.cells).sum(axis=-1)
         return np.where(np.isnan(total), -np.inf, total)
 
 
@@ -143,4 +143,4 @@ class SnapshotLikelihood(Likelihood):
         names = self.experiments if names is None else names
         sums = Sums(*map(np.concatenate, zip(*(self._sums[name] for name in names), strict=True)))
         mean, sd, _ = self.predict(scores, names)
-        return sums.log_density(mean, sd) - (sums.count @ sums.mean if self._is_log_normal else 0)
+        return sums.log_density(mean, sd) - (sums.cells @ sums.mean if self._is_log_normal else 0)
