@@ -26,6 +26,7 @@ from sweep.study.scores import NormalScores
 from sweep.study.study import Study
 
 _SET_UP = {"equilibrate", "set", "scale", "inputs"}
+_PROBES = 7  # draws from the prior that, with the nominal values, show what is always 0
 _RESOLVED = 1e-4  # times rtol: the share of a readout's size that the solver can still tell from 0
 
 
@@ -158,36 +159,63 @@ class Likelihood:
         _ = self.data
 
     @cached_property
-    def _nominal(self) -> list[Floats]:
-        """Each run's (time, observable) at the nominal values."""
-        values = np.array([[self.study.space.nominal[name] for name in self.scores.names]])
-        outcomes = [simulator.run(values, np.zeros(1, np.int64))["run"] for simulator in self._simulators]
+    def _probed(self) -> dict[int, Floats]:
+        """Each run's (probe, time, observable), with the nominal values first."""
+        nominal = [self.study.space.nominal[name] for name in self.scores.names]
+        drawn = self.scores.values(
+            np.random.default_rng(0).standard_normal((_PROBES, len(self.scores.columns)))
+        )
+        outcomes = [
+            self._outcome(number, np.vstack([nominal, drawn[:, run.places]]))
+            for number, run in enumerate(self.runs)
+        ]
         for outcome in outcomes:
             if outcome.status[0] != Status.OK and any(noise.uses_maximum for noise in self._noise.values()):
                 cause = REMEDIES[Status(outcome.status[0])]
                 raise InputError(f"The noise's `maximum` needs the nominal run, which fails: {cause}.")
-        return [outcome.trajectories[0] for outcome in outcomes]
+        return dict(enumerate(outcome.trajectories for outcome in outcomes))
+
+    def _outcome(self, run: int, values: Floats) -> Outcome:
+        return self._simulators[run].run(values, np.zeros(len(values), np.int64))["run"]
 
     @cached_property
     def _peaks(self) -> dict[tuple[str, str], float]:
         peaks: dict[tuple[str, str], float] = {}
         for name, all_series in self._series.items():
             for series in all_series:
-                sizes = np.abs(self._read(name, series, self._nominal[series.run][None], series.observable))
-                peaks[name, series.observable] = max(sizes.max(), peaks.get((name, series.observable), 0))
+                sizes = np.abs(self._read(name, series, self._probed[series.run][:1], series.observable))
+                peaks[name, series.observable] = max(
+                    np.nan_to_num(sizes).max(), peaks.get((name, series.observable), 0)
+                )
         return peaks
 
     @cached_property
+    def _zero(self) -> dict[str, Floats]:
+        """For each datum, the size that the solver cannot tell from 0."""
+        share = _RESOLVED * self.study.solver.rtol
+        return {
+            name: share * np.array([self._peaks[name, each] for each in data.observable])
+            for name, data in self._planned.items()
+        }
+
+    @cached_property
+    def _planned_in_logarithms(self) -> dict[str, NDArray[np.bool_]]:
+        return {name: self._is_logarithmic(data) for name, data in self._planned.items()}
+
+    def _vanishes(self, name: str, value: Floats, sd: Floats) -> NDArray[np.bool_]:
+        """Where a value and its noise are both 0 to the solver, whose error would pass for a signal."""
+        zero = self._zero[name]
+        has_no_floor = self._planned_in_logarithms[name] | (sd <= zero)
+        return has_no_floor & (np.abs(value) <= zero) if has_no_floor.any() else has_no_floor
+
+    @cached_property
     def _kept(self) -> dict[str, NDArray[np.bool_]]:
-        """What is 0 with no noise, as at the start or in a knockout, has no density and says nothing."""
-        kept, nominal = {}, {run: curves[None] for run, curves in enumerate(self._nominal)}
+        """What always vanishes, as at the start or in a knockout, has no density and says nothing."""
+        kept = {}
         for name, data in self._planned.items():
-            (value,), (sd,) = self._moments(name, nominal)
-            zero = (
-                _RESOLVED * self.study.solver.rtol * np.array([self._peaks[name, o] for o in data.observable])
-            )
-            is_logarithmic = self._is_logarithmic(data)
-            kept[name] = ~((np.abs(value) <= zero) & (is_logarithmic | (sd <= zero)))
+            value, sd = self._moments(name, self._probed)
+            vanishes, zero = self._vanishes(name, value, sd), self._zero[name]
+            kept[name] = ~(vanishes.any(axis=0) & (vanishes | np.isnan(value)).all(axis=0))
             for row in np.flatnonzero(~kept[name] & (np.abs(data.value) > zero))[:1]:
                 raise InputError(
                     f"{location('experiments', name, 'data')}: the model has {data.observable[row]} = 0 "
@@ -241,6 +269,8 @@ class Likelihood:
         with np.errstate(all="ignore"):
             for name in names:
                 value, sd = self._moments(name, curves)
+                if (vanishes := self._vanishes(name, value, sd)).any():
+                    value[vanishes] = np.nan
                 if not self._kept[name].all():
                     value, sd = value[:, self._kept[name]], sd[:, self._kept[name]]
                 if self.is_logarithmic[name].any():
@@ -267,8 +297,7 @@ class Likelihood:
         values, outcomes = self.scores.values(scores), {}
         status = np.full(len(scores), Status.OK, np.uint8)
         for run in {series.run: None for name in names for series in self._series[name]}:
-            own = values[:, self.runs[run].places]
-            outcome = self._simulators[run].run(own, np.zeros(len(own), np.int64))["run"]
+            outcome = self._outcome(run, values[:, self.runs[run].places])
             outcomes[run], status = outcome, np.maximum(status, outcome.status)
         return outcomes, status
 

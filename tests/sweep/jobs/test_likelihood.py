@@ -69,6 +69,13 @@ def test_bad_data_are_named(text, message):
         Likelihood(with_data(text), ["e"]).compile()
 
 
+def test_what_is_zero_only_at_the_nominal_values_still_counts():
+    parameters = {"x0": {"dist": "uniform", "low": 0, "high": 1, "value": 0}}
+    experiments = {"e": {"times": [0, 1], "measure": ["lost"]}}
+    study = Study(model=DECAY, parameters=parameters, observables=OBSERVABLES, experiments=experiments)
+    assert Likelihood(study, ["e"]).data["e"].time.tolist() == [1]
+
+
 def curved_draws():
     rng = np.random.default_rng(0)
     along = rng.normal(size=3000)
