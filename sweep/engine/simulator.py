@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,10 +23,12 @@ from sweep.study.solver import Solver
 # Raise this with any change that alters a bit of any result: cubes resume only on the version that began them.
 NUMERICS_VERSION = 1
 
-_WORTH_A_SECOND_TRY = np.isin(
-    np.arange(max(Status) + 1),
-    [Status.STEP_TOO_SMALL, Status.TOO_MANY_STEPS, Status.TOO_MANY_EVENTS, Status.NO_ALGEBRAIC_SOLUTION],
-)
+# The failures that are worth a second try, by its share of the step budget. Its steps are some twenty times
+# dearer, and where pivoting cures a run that ran out of steps, it needs few.
+_SECOND_TRIES = {
+    1.0: [Status.STEP_TOO_SMALL, Status.TOO_MANY_EVENTS, Status.NO_ALGEBRAIC_SOLUTION],
+    0.02: [Status.TOO_MANY_STEPS],
+}
 
 
 class Simulator:
@@ -100,13 +103,15 @@ class Simulator:
 def _try_again(
     batch: Batch, experiment: int, outcome: Outcome, values: NDArray[np.float64], samples: NDArray[np.int64]
 ) -> None:
-    rows = np.flatnonzero(_WORTH_A_SECOND_TRY[outcome.status])
-    if rows.size and not batch.system.firing:
-        alone = Batch(batch.compiled, [batch.experiments[experiment]], batch.solver, batch.seed)
-        (second,) = alone.run(values[rows], samples[rows], is_second_try=True)
-        for field in fields(outcome):
-            if (results := getattr(outcome, field.name)) is not None:
-                results[rows] = getattr(second, field.name)
+    for share, failures in _SECOND_TRIES.items():
+        rows = np.flatnonzero(np.isin(outcome.status, failures) & ~outcome.retried)
+        if rows.size and not batch.system.firing:
+            solver = batch.solver.replace(max_steps=ceil(share * batch.solver.max_steps))
+            alone = Batch(batch.compiled, [batch.experiments[experiment]], solver, batch.seed)
+            (second,) = alone.run(values[rows], samples[rows], is_second_try=True)
+            for field in fields(outcome):
+                if (results := getattr(outcome, field.name)) is not None:
+                    results[rows] = getattr(second, field.name)
 
 
 def _blank_failures(outcome: Outcome) -> None:

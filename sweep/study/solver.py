@@ -11,7 +11,7 @@ LOOSEST_RTOL = 0.1
 class Solver(Noun):
     rtol: Positive = 1e-6
     atol: Positive | None = None  # None is a scale found for each species
-    max_steps: Count = 100_000
+    max_steps: Count = 1_000_000
 
     @field_validator("rtol")
     @classmethod

@@ -19,6 +19,8 @@ from sweep.engine.system.signs import LOWEST
 from sweep.expressions import TIME, ZERO, Expr, select
 from sweep.expressions.functions import all_of, equal, floor, minimum
 
+SHARE_OF_STEPS_FOR_REST = 0.1  # an oscillator spends its whole budget before it is given up
+
 
 class Stepper(Protocol):
     """What moves the states from one stop towards the next."""
@@ -154,6 +156,7 @@ class Loop:
         code, lane = self.code, self.lane
         self.stepper.step(self.outputs, self.trackers.values())
         code.set(lane.steps, lane.steps + 1)
-        with code.when(lane.steps > lane.settings.max_steps):
+        budget = lane.settings.max_steps * select(self.outputs.await_rest, SHARE_OF_STEPS_FOR_REST, 1)
+        with code.when(lane.steps > budget):
             lane.end(select(self.outputs.await_rest, Status.NO_STEADY_STATE, Status.TOO_MANY_STEPS))
         code.set(lane.is_stopped, lane.is_stopped | ~lane.is_running)

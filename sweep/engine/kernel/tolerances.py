@@ -29,7 +29,7 @@ EARLY = 1e-2  # as a share of the run
 MOST_EARLY_LOOSENING = 20
 # Later errors add up, as an oscillator's phase shows, so the tolerance tightens as a run grows long.
 STEPS_TO_HALVE = 300
-MOST_TIGHTENING = 30
+MOST_TIGHTENING = 300
 TIGHTEST, LOOSEST = 1e-13, 1e-3  # unless the user asks for more
 
 ROUNDING = 2e-15

@@ -11,7 +11,7 @@ from sweep.expressions.functions import minimum
 from sweep.model.equations import Event, Model, Reaction
 from sweep.model.propensities import among_molecules, one_way_reactions, reacting
 
-STEPS_FOR_ONE = 1000  # of the solver's budget: a firing costs far less than an integrator's step
+STEPS_FOR_ONE = 100  # of the solver's budget: a firing costs far less than an integrator's step
 
 
 @dataclass(frozen=True)
