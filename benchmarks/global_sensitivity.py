@@ -35,7 +35,8 @@ def ishigami(samples: int) -> None:
         found, error = (np.array([each[key][0] for each in results]) for key in (name, f"{name}_error"))
         print(
             f"  {name}: exact {exact}, mean {found.mean(axis=0).round(4)}, sd {found.std(axis=0).round(4)}, "
-            f"stated error {error.mean(axis=0).round(4)}, within two errors {np.mean(abs(found - exact) < 2 * error):.0%}"
+            f"stated error {error.mean(axis=0).round(4)}, "
+            f"within two errors {np.mean(abs(found - exact) < 2 * error):.0%}"
         )
 
 
@@ -54,14 +55,13 @@ def race(samples: int, folder: Path) -> None:
         between = time.process_time()
         ours = sobol_indices(columns.reshape(samples, -1, columns.shape[1]), RESAMPLES)
         slow, fast = between - started, time.process_time() - between
-        print(
-            f"  {columns.shape[1]} of the times: SALib {slow:.3f}, ours {fast:.3f}: {slow / fast:.0f} times as fast"
-        )
+        print(f"  {columns.shape[1]} of the times: SALib {slow:.3f}, ours {fast:.3f}: {slow / fast:.0f}x")
     for name, key in (("first", "S1"), ("total", "ST")):
         values, widths = (np.array([each[part] for each in theirs]) for part in (key, f"{key}_conf"))
         ratio = np.median(Z_95 * ours[f"{name}_error"][widths > 0] / widths[widths > 0])
         print(
-            f"  {name}: greatest difference {abs(ours[name] - values).max():.1e}; intervals {ratio:.2f} times as wide"
+            f"  {name}: greatest difference {abs(ours[name] - values).max():.1e}; "
+            f"intervals {ratio:.2f} times as wide"
         )
     sweep.sensitivity(path, "at(ppERK, 8)")
     started = time.process_time()

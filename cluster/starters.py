@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterable
 from inspect import Parameter
 from pathlib import Path
 
+from cluster.time_scales import time_scale
 from sweep.errors import InputError
 from sweep.jobs.simulation import RESERVED, with_outputs
 from sweep.model.python import PythonModel
@@ -16,6 +18,7 @@ from sweep.study.study import Study
 
 _MOST_OBSERVABLES = 20
 _MOST_LISTED = 200
+_ANY_TIMES = "times = { start = 0, stop = 100, count = 21 }  # a guess: set the span that your model needs"
 _NOISE = '{ sd = "0.05 * maximum", relative = 0.1 }'
 
 _TEMPLATE = """\
@@ -38,11 +41,11 @@ seed = 1
 
 [features]
 # One number for each run: max, min, final, mean, area, time_of_max, period or peaks.
-# Or a formula over those, as in ratio = "peak / at(NAME, 100)".
+# Or a formula over those, as in ratio = "peak / at(NAME, TIME)".
 {features}
 
 [experiments.baseline]
-times = {{ start = 0, stop = 100, count = 21 }}  # a guess: set the span that your model needs
+{times}
 # equilibrate = true                            # reach the steady state before time 0
 # set = {{ NAME = 0 }}                            # a knockout
 # inputs.NAME = {{ pulses = {{ level = 1, start = 0, width = 5, gap = 20, count = 2 }} }}
@@ -93,19 +96,38 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         f"{{ formula = {_quoted(quantity)}, noise = {_NOISE} }}"
         for place, (name, quantity) in enumerate(zip(names, quantities, strict=True))
     ]
-    features = [f'{_key(f"{name}_max")} = {{ of = {_quoted(name)}, stat = "max" }}' for name in names[:1]]
+    scale = None if isinstance(model, PythonModel) else time_scale(model)
+    recorded = zip(names[:_MOST_OBSERVABLES], quantities, strict=False)
+    lively = [name for name, quantity in recorded if scale and quantity in scale.changing] or names
+    features = [
+        f'{_key(f"{name}_max")} = {{ of = {_quoted(name)}, stat = "max" }}'
+        for name in lively[:1]
+        if f"{name}_max" not in names
+    ]
     return _TEMPLATE.format(
         file=_quoted(file),
         model=_quoted(source),
         parameters="\n".join(parameters),
         observables="\n".join(_listed(observables)),
-        features="\n".join(line for line in features if f"{names[0]}_max" not in names),
+        features="\n".join(features),
+        times=_times(scale.times) if scale else _ANY_TIMES,
         keep='keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`'
         if constants and not (isinstance(model, PythonModel) and "rng" in model.arguments)
         else 'keep = ["trajectories"]',
         samples='samples = 1000\nmethod = "lhs"  # or sobol, random, saltelli, morris'
         if constants
         else "# samples = 1000",
+    )
+
+
+def _times(times: list[float]) -> str:
+    listed = textwrap.fill(
+        ", ".join(f"{time:.12g}" for time in times), 100, initial_indent="    ", subsequent_indent="    "
+    )
+    return (
+        "# A guess, from one trial run: round times over the span in which the model changes.\n"
+        f"# Even spacing is written times = {{ start = 0, stop = {times[-1]:.12g}, count = 21 }}.\n"
+        f"times = [\n{listed},\n]"
     )
 
 

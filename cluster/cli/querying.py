@@ -66,6 +66,8 @@ def query(
     json: Json = False,
 ) -> None:
     """Filter, select and reduce a cube's runs, reading only what is needed."""
+    import numpy as np
+
     from sweep.analysis.query import query as find
 
     asked = {
@@ -101,7 +103,11 @@ def query(
             found = hits.top(of, 10 if limit is None else limit, groups, bool(bottom), extra)
             table = _columns_of(found if output or json else _narrowed(found, hits, [of, *extra]))
         elif count:
-            table = _columns_of(hits.count(groups))
+            table = (
+                _columns_of(hits.count(groups))
+                if groups
+                else {name: np.array([n]) for name, n in hits.totals().items()}
+            )
         elif histogram:
             table = _columns_of(
                 hits.histogram(histogram, bins, groups, log).drop_vars("outside"), without="bin"
@@ -162,7 +168,7 @@ def _list_hits(
 ) -> None:
     from sweep.analysis.query.hits import is_cube_address
 
-    counts = {name: int(number) for name, number in hits.count().items()}
+    counts = hits.totals()
     summary = f"{counts['hits']:,} of {counts['runs']:,} runs are hits."
     if counts["undecided"]:
         summary += (

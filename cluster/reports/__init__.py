@@ -17,7 +17,6 @@ _REPORTERS = {
     "search": "cluster.reports.searches:findings",
     "information": "cluster.reports.rankings:findings",
     "inference": "cluster.reports.fits:findings",
-    "inference": "cluster.reports.fits:findings",
 }
 
 

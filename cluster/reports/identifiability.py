@@ -27,7 +27,11 @@ def pinned_down(cube: xr.Dataset) -> tuple[str, Section]:
         method = (
             f"All experiments are pooled, at each of {int(shares['count'].count()):,} points of the sweep."
         )
-        return sentence, Section(_TITLE, [method, plot_identifiable_shares(shares)])
+        felt = shares["sensitive_share"].values > 0
+        if idle := shares["unknown"].values[~felt].tolist():
+            method += f" The data hardly depend on {listed(idle, len(idle))} at any of them."
+        figure = plot_identifiable_shares(shares.isel(unknown=felt)) if felt.any() else ""
+        return sentence, Section(_TITLE, [method, figure])
 
     factor = factor.load()
     result = identifiability(factor)
@@ -41,5 +45,5 @@ def pinned_down(cube: xr.Dataset) -> tuple[str, Section]:
     )
     tree = dendrogram(factor)
     figure = plot_dendrogram(tree, result["identifiable"]) if (tree["leaf"] >= 0).sum() > 1 else ""
-    method = "All experiments are pooled. Parameters that join high in the tree can stand in for one another."
+    method = "All experiments are pooled. Parameters that join low in the tree can stand in for one another."
     return sentence, Section(_TITLE, [method, figure, reasons if reasons.rows else ""])

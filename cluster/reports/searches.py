@@ -40,7 +40,7 @@ def findings(cube: xr.Dataset, _: Address) -> Findings:
             "The chosen protocols",
             [
                 "In the order chosen, with a tick at each measured time. The count is after each is added. "
-                "`sweep export` writes them as a schedule for the bench, or as a study.",
+                "The export command writes them as a schedule for the bench, or as a study.",
                 plot_protocols(cube),
             ],
         ),

@@ -159,8 +159,13 @@ class _Sweep:
         }
         hits = self._hits(**curves)
         bands = [hits.quantiles(name, by=[*curves, "experiment"]) for name in shown]
-        if not (bands := [each for each in bands if each["count"].any()]):
-            return
+        bands = [each for each in bands if each["count"].any()]
+        still = {
+            each.attrs["of"]: low
+            for each in bands
+            if (low := each["value"].min().item()) == each["value"].max()
+        }
+        bands = [each for each in bands if each.attrs["of"] not in still]
         text = f"Each observable{self._at(*curves)}"
         text += f", over {hits.runs.shape[0]:,} samples" * (hits.runs.shape[0] > 1)
         text += f". These are the first {len(shown)} of {len(self.observables)}" * (
@@ -168,9 +173,13 @@ class _Sweep:
         )
         together = MOST_PANELS // len(self.experiments)
         drawn = [plot_bands(*bands[first : first + together]) for first in range(0, len(bands), together)]
-        self.found.sections.append(
-            Section("Time courses", [f"{text}. Numbers are in the model's units.", *drawn])
+        flat = [f"{name} at {figures(value)}" for name, value in still.items()]
+        unchanged = (
+            f"Not drawn, as they stay level in nine runs out of ten or more: {listed(flat, len(flat))}."
         )
+        if drawn or flat:
+            parts = [f"{text}. Numbers are in the model's units.", *drawn, unchanged * bool(flat)]
+            self.found.sections.append(Section("Time courses", parts))
 
     def _add_spreads(self, spreads: dict[str, xr.Dataset]) -> None:
         rows = [

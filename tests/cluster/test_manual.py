@@ -1,6 +1,7 @@
 """The examples in the manual run as they are written."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,15 @@ def test_the_python_models_page():
     Path("model.py").write_text(examples("python-models.md", "python")[0])
     result = sweep.simulate("model.py:birth_death", [50], {"birth": [20] * 400})
     assert result["molecules"].mean() == pytest.approx(20, abs=1)
+
+
+def test_the_pages_on_asking_a_cube(command):
+    Path("mek-erk.toml").write_text(Path("mek-erk.toml").read_text().replace("100_000", "300"))
+    Path("sobol.toml").write_text(examples("sensitivity.md", "toml")[0].replace("1024", "16"))
+    Path("again.toml").write_text(examples("queries.md", "toml")[0])
+    cluster.run("mek-erk.toml"), cluster.run("sobol.toml")
+    for page in ("queries.md", "sensitivity.md", "reports.md"):
+        for line in "".join(examples(page, "sh")).splitlines():
+            assert command(*shlex.split(line)[1:]).code == 0, line
+        exec("\n".join(examples(page, "python")), {})
+    assert cluster.run("again.toml")["ppERK"].sel(time=[6, 8]).max("time").min() > 900

@@ -100,7 +100,7 @@ def test_workers_give_the_same_table(command):
     [
         (["--count", "--mean", "k"], "one thing at a time"),
         (["--by", "dose"], "--by needs"),
-        (["--count", "--by", "k"], "no dimension to group by 'k'"),
+        (["--count", "--by", "k"], "'k' is not one of dose, experiment"),
         (["--quantiles", "k", "--levels", "50"], "from 0 to 1"),
         (["--histogram", "x"], "write at(x, TIME)"),
         (["--derive", "k"], "NAME=FORMULA"),
@@ -202,6 +202,16 @@ def test_reports_of_other_jobs(command, job):
     assert (ran := command("run", f"{job}.toml")).code == 0, ran.err
     assert command("report", f"{job}.zarr").code == 0
     assert words in Page(f"{job}.html").text and Page(f"{job}.html").links
+
+
+@pytest.mark.parametrize(("rate", "last"), [(1e-4, 1e5), (30, 1)])
+def test_a_starter_study_spans_the_models_own_time_scale(command, tmp_path, rate, last):
+    (tmp_path / "d.ant").write_text(
+        f"still' = 0; x' = -k*x; clock' = 1; x = 1; still = 1; clock = 0; k = {rate}"
+    )
+    command("init", tmp_path / "d.ant", "-o", tmp_path / "d.toml")
+    study = cluster.read_study(tmp_path / "d.toml").study
+    assert study.experiments["baseline"].output_times[-1] == last and list(study.features) == ["x_max"]
 
 
 def test_what_a_user_does_with_the_starter_study(command):

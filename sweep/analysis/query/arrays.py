@@ -4,9 +4,9 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.cube import INTERNAL, FailedRunsWarning, StoredCube
@@ -15,7 +15,10 @@ from sweep.cube.reading import describe_failures, open_checked
 from sweep.cube.storage import Address
 from sweep.errors import InputError
 
-CubeSource: TypeAlias = Address | xr.Dataset
+if TYPE_CHECKING:
+    import xarray as xr
+
+CubeSource: TypeAlias = "Address | xr.Dataset"
 
 
 class StoredArrays:
@@ -63,7 +66,7 @@ class StoredArrays:
 class DatasetArrays:
     all_ok = complete = False
 
-    def __init__(self, dataset: xr.Dataset) -> None:
+    def __init__(self, dataset: "xr.Dataset") -> None:
         for name in (name for name, labels in dataset.coords.items() if not labels.dims):
             raise InputError(
                 f"Keep {name} as a dimension: pick from it with a list, as in sel({name}=[...])."
@@ -94,7 +97,7 @@ Arrays: TypeAlias = StoredArrays | DatasetArrays
 
 
 def arrays_of(cube: CubeSource, partial: bool = False) -> Arrays:
-    return DatasetArrays(cube) if isinstance(cube, xr.Dataset) else StoredArrays(cube, partial)
+    return StoredArrays(cube, partial) if isinstance(cube, str | PathLike) else DatasetArrays(cube)
 
 
 def _plain(labels: NDArray[Any]) -> NDArray[Any]:

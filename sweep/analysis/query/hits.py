@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from sweep.analysis.options import at_least
+from sweep.analysis.options import at_least, chosen
 from sweep.analysis.query import reductions, tables
 from sweep.analysis.query.arrays import CubeSource, arrays_of
 from sweep.analysis.query.reductions import Groups
 from sweep.analysis.query.runs import Runs
 from sweep.analysis.query.scan import Part, Scan
 from sweep.analysis.query.subcube import write_cube
-from sweep.analysis.selection import matching
 from sweep.errors import InputError
 from sweep.expressions.operations import LOGICAL
 from sweep.study.results import Formula
 
 if TYPE_CHECKING:
+    import xarray as xr
     from distributed import Client
 
 Names = str | Sequence[str]
@@ -68,20 +67,25 @@ class Hits:
         asked = ", ".join(f"{key}={value!r}" for key, value in self._question.items() if value)
         return f"Hits({asked})"
 
-    def count(self, by: Names = ()) -> xr.Dataset:
+    def count(self, by: Names = ()) -> "xr.Dataset":
         """The `hits` among the `runs`. One is `undecided` if it lacks a value that the verdict needs."""
         groups = self._groups(by)
         return self._result(
             dict(zip(reductions.COUNTS, reductions.counts(self._scan, groups), strict=True)), groups
         )
 
-    def mean(self, of: str, by: Names = ()) -> xr.Dataset:
+    def totals(self) -> dict[str, int]:
+        """`count` as plain numbers, which spares a short command the import of xarray."""
+        found = reductions.counts(self._scan, self._groups(()))
+        return dict(zip(reductions.COUNTS, found[:, 0].tolist(), strict=True))
+
+    def mean(self, of: str, by: Names = ()) -> "xr.Dataset":
         """The `mean` and `sd`, and the `count` of hits that have a value."""
         groups = self._groups(by)
         count, mean, sd = reductions.moments(self._scan, groups, [*self.runs.columns(of).values()])
         return self._along_time(of, {"mean": mean, "sd": sd, "count": count.astype(np.int64)}, groups)
 
-    def quantiles(self, of: str, levels: Sequence[float] = BANDS, by: Names = ()) -> xr.Dataset:
+    def quantiles(self, of: str, levels: Sequence[float] = BANDS, by: Names = ()) -> "xr.Dataset":
         """The exact `value` at each `quantile`, and the `count` of hits that have a value."""
         levels = np.atleast_1d(levels).tolist()
         if not levels or not all(0 <= level <= 1 for level in levels):
@@ -90,7 +94,9 @@ class Hits:
         count, values = reductions.quantiles(self._scan, groups, [*self.runs.columns(of).values()], levels)
         return self._along_time(of, {"value": values, "count": count}, groups, quantile=levels)
 
-    def histogram(self, of: str, bins: int | ArrayLike = 20, by: Names = (), log: bool = False) -> xr.Dataset:
+    def histogram(
+        self, of: str, bins: int | ArrayLike = 20, by: Names = (), log: bool = False
+    ) -> "xr.Dataset":
         """The `count` in each bin from `low` to `high`, and those `outside`. `bins` may be edges."""
         groups, column = self._groups(by), self._one_column(of)
         edges = self._edges(of, bins, log) if isinstance(bins, int) else np.asarray(bins, np.float64)
@@ -104,7 +110,7 @@ class Hits:
 
     def top(
         self, of: str, count: int = 10, by: Names = (), lowest: bool = False, columns: Names = ()
-    ) -> xr.Dataset:
+    ) -> "xr.Dataset":
         """The table of the hits with the greatest values, or the lowest, in each group."""
         at_least(1, count=count)
         column = self._one_column(of)
@@ -112,7 +118,7 @@ class Hits:
         places = reductions.greatest(self._scan, self._groups(by), ranked, count)
         return _as_dataset(tables.rows_anywhere(self.runs, places, self._columns([of, *_listed(columns)])))
 
-    def table(self, columns: Names = (), limit: int | None = None) -> xr.Dataset:
+    def table(self, columns: Names = (), limit: int | None = None) -> "xr.Dataset":
         """A row for each hit, along `hit`: its place, parameters, status, features and other `columns`."""
         return _as_dataset(tables.joined(list(self._tables(columns, limit))))
 
@@ -176,10 +182,14 @@ class Hits:
 
     def _groups(self, by: Names) -> Groups:
         dimensions = self.runs.dimensions
-        axes = tuple(sorted(map(dimensions.index, matching(by, dimensions[1:], "dimension to group by"))))
+        axes = tuple(
+            sorted({dimensions.index(chosen("grouping", name, dimensions[1:])) for name in _listed(by)})
+        )
         return Groups(axes, tuple(self.runs.shape[axis] for axis in axes))
 
-    def _result(self, variables: Mapping[str, NDArray[Any]], groups: Groups, **more: Any) -> xr.Dataset:
+    def _result(self, variables: Mapping[str, NDArray[Any]], groups: Groups, **more: Any) -> "xr.Dataset":
+        import xarray as xr
+
         by = [self.runs.dimensions[axis] for axis in groups.axes]
         labels = {name: self.runs.labels(name) for name in by} | more
         spread = {name: values.reshape(groups.shape + values.shape[1:]) for name, values in variables.items()}
@@ -187,7 +197,7 @@ class Hits:
 
     def _along_time(
         self, of: str, variables: Mapping[str, NDArray[Any]], groups: Groups, **more: Any
-    ) -> xr.Dataset:
+    ) -> "xr.Dataset":
         if of in self.runs.observables:
             return self._result(variables, groups, time=self.runs.times, **more).assign_attrs(of=of)
         return self._result({name: x[:, 0] for name, x in variables.items()}, groups, **more).assign_attrs(
@@ -203,6 +213,8 @@ def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _as_dataset(table: tables.Table) -> xr.Dataset:
+def _as_dataset(table: tables.Table) -> "xr.Dataset":
+    import xarray as xr
+
     # A smaller cube's mark of the same name would be taken for the dimension's labels.
     return xr.Dataset({name: ("hit", values) for name, values in table.items() if name != "hit"})

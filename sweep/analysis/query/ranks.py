@@ -1,7 +1,7 @@
-"""Exact quantiles of more values than memory holds, in two passes over their blocks.
+"""Exact quantiles of more values than memory holds, after Floyd and Rivest (1975).
 
-The first pass keeps every so-manyth of each block's sorted values. These marks bracket any rank, whatever the
-order of the values. The second pass counts what lies below each bracket and keeps what lies inside it.
+A first pass over the blocks keeps a random few of the values, which bracket each wanted rank. A second counts
+what lies below each bracket and keeps what lies inside it. Chance decides only how often that is repeated.
 """
 
 import math
@@ -13,10 +13,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 
-
-class Marks(NamedTuple):
-    size: int
-    values: Floats
+MARGIN = 4.5  # standard errors on either side of a rank
 
 
 class Bracket(NamedTuple):
@@ -26,47 +23,52 @@ class Bracket(NamedTuple):
 
 
 class Found(NamedTuple):
-    below: int  # or equal to the bracket's lower end
+    """Values at a bracket's ends are only counted, since there may be any number of them."""
+
+    below: int
+    at_low: int
     inside: Floats
+    at_high: int
 
 
-def spacing(values_in_a_block: int, levels: int) -> int:
+def share_kept(count: int) -> float:
     """With this, both passes keep about as much."""
-    return max(1, math.isqrt(values_in_a_block // levels))
+    return min(1.0, 6 / max(count, 1) ** (1 / 3))
 
 
-def in_order(values: Floats) -> Floats:
+def some_of(values: Floats, share: float, random: np.random.Generator) -> Floats:
     """Without NaN."""
-    ordered = np.sort(values, axis=None)
-    return ordered[: np.searchsorted(ordered, np.nan)]
+    some = values[random.integers(len(values), size=random.binomial(len(values), share))]
+    return some[~np.isnan(some)]
 
 
-def marks(ordered: Floats, step: int) -> Marks:
-    return Marks(len(ordered), ordered[step - 1 :: step].copy())
+def bracket(ordered: Floats, count: int, level: float, margin: float) -> Bracket:
+    """Of a quantile of so many values, given some of them in order."""
+    middle = level * len(ordered)
+    reach = margin * (1 + math.sqrt(middle * (1 - level)))
+    low, high = math.floor(middle - reach), math.ceil(middle + reach)
+    return Bracket(
+        level * (count - 1),
+        ordered[low] if low >= 0 else -np.inf,
+        ordered[high] if high < len(ordered) else np.inf,
+    )
 
 
-def brackets(blocks: Sequence[Marks], step: int, levels: Sequence[float]) -> list[Bracket]:
-    merged = np.concatenate([[-np.inf], np.sort(np.concatenate([each.values for each in blocks])), [np.inf]])
-    count, unmarked = sum(each.size for each in blocks), len(blocks) * (step - 1)
-    found = []
-    for rank in (level * (count - 1) for level in levels if count):
-        # At least j * step values are at or below mark j, and at most (j - 1) * step + unmarked are below it.
-        low, high = (math.floor(rank) - unmarked) // step + 1, math.ceil((math.ceil(rank) + 1) / step)
-        found.append(Bracket(rank, merged[max(low, 0)], merged[min(high, len(merged) - 1)]))
-    return found
+def look_inside(values: Floats, bracket: Bracket) -> Found:
+    below = values < bracket.low
+    within = values[(values <= bracket.high) ^ below]
+    above_low = within[within > bracket.low]
+    inside = above_low[above_low < bracket.high]
+    return Found(np.count_nonzero(below), len(within) - len(above_low), inside, len(above_low) - len(inside))
 
 
-def look_inside(ordered: Floats, bracket: Bracket) -> Found:
-    below = int(np.searchsorted(ordered, bracket.low, "right"))
-    return Found(below, ordered[below : np.searchsorted(ordered, bracket.high)].copy())
-
-
-def quantile(bracket: Bracket, blocks: Sequence[Found]) -> float:
-    """Interpolated linearly, as NumPy's is."""
-    inside = np.sort(np.concatenate([each.inside for each in blocks]))
-    known = np.concatenate([[bracket.low], inside, [bracket.high]])
-    below = sum(each.below for each in blocks)
-    ranks = np.array([math.floor(bracket.rank), math.ceil(bracket.rank)])
-    first, second = known.take(ranks - below + 1, mode="clip").tolist()
+def quantile(bracket: Bracket, blocks: Sequence[Found]) -> float | None:
+    """Interpolated linearly, as NumPy's is. None if the bracket missed it."""
+    below, at_low, inside, at_high = zip(*blocks, strict=True)
+    known = np.concatenate([[bracket.low], np.sort(np.concatenate(inside)), [bracket.high]])
+    ranks = np.array([math.floor(bracket.rank), math.ceil(bracket.rank)]) - sum(below)
+    if ranks[0] < 0 or ranks[1] >= sum(at_low) + len(known) - 2 + sum(at_high):
+        return None
+    first, second = known.take(ranks - sum(at_low) + 1, mode="clip").tolist()
     share = bracket.rank % 1
     return first if first == second else (1 - share) * first + share * second

@@ -17,7 +17,8 @@ from sweep.engine.outcome import Status
 from sweep.study.results import Formula
 
 COUNTS = ("hits", "runs", "undecided", "failed")
-_MOST_RANKED_AT_ONCE = 2**29  # values, of which a pass keeps about one in a hundred
+_MOST_KEPT = 2**23  # values, by a pass that looks for quantiles
+_Cell = tuple[int, int]  # a group and a column
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Groups:
 
     def rows(self, values: NDArray[Any]) -> NDArray[Any]:
         """A block's values, with a row for each of those groups."""
-        grouped = np.moveaxis(values, self.axes, range(len(self.axes)))
+        grouped = np.moveaxis(values, self.axes, range(len(self.axes))) if self.axes else values
         return grouped.reshape(math.prod(grouped.shape[: len(self.axes)]), -1)
 
 
@@ -90,40 +91,57 @@ def quantiles(
     scan: Scan, groups: Groups, columns: Sequence[Formula], levels: Sequence[float]
 ) -> tuple[NDArray[np.int64], Floats]:
     """The counts as (group, column), and the quantiles as (group, column, level)."""
-    together = max(1, _MOST_RANKED_AT_ONCE // math.prod(scan.runs.shape))
+    runs = math.prod(scan.runs.shape)
+    share = ranks.share_kept(runs // len(groups))
+    together = max(1, int(_MOST_KEPT / (share * runs)))
     batches = [
-        _quantiles(scan, groups, columns[first : first + together], levels)
+        _quantiles(scan, groups, columns[first : first + together], levels, share)
         for first in range(0, len(columns), together)
     ]
     return np.hstack([count for count, _ in batches]), np.hstack([values for _, values in batches])
 
 
 def _quantiles(
-    scan: Scan, groups: Groups, columns: Sequence[Formula], levels: Sequence[float]
+    scan: Scan, groups: Groups, columns: Sequence[Formula], levels: Sequence[float], share: float
 ) -> tuple[NDArray[np.int64], Floats]:
-    pooled = (size for axis, size in enumerate(scan.runs.tiling().block) if axis not in groups.axes)
-    step = ranks.spacing(math.prod(pooled), len(levels))
-
-    def each_in_order(part: Part) -> Iterator[tuple[tuple[int, int], Floats]]:
+    def cells(part: Part) -> Iterator[tuple[_Cell, Floats]]:
         numbers = groups.numbers(part.region).tolist()
         for column, values in enumerate(part.values(columns)):
             for group, row in zip(numbers, groups.rows(values), strict=True):
-                yield (group, column), ranks.in_order(row)
+                yield (group, column), row
 
-    marks = _gathered(scan.parts(lambda part: {at: ranks.marks(x, step) for at, x in each_in_order(part)}))
+    def draw(part: Part) -> dict[_Cell, tuple[int, Floats]]:
+        random = np.random.default_rng([axis.start for axis in part.region])
+        return {
+            at: (np.count_nonzero(~np.isnan(x)), ranks.some_of(x, share, random)) for at, x in cells(part)
+        }
+
     count = np.zeros((len(groups), len(columns)), np.int64)
-    brackets = {}
-    while marks:
-        at, blocks = marks.popitem()
-        count[at], brackets[at] = sum(block.size for block in blocks), ranks.brackets(blocks, step, levels)
-
-    def look(part: Part) -> dict[tuple[int, int], list[ranks.Found]]:
-        return {at: [ranks.look_inside(x, each) for each in brackets[at]] for at, x in each_in_order(part)}
-
-    values = np.full((*count.shape, len(levels)), np.nan)
-    for at, found in _gathered(scan.parts(look)).items():
+    values, margin, wanted = np.full((*count.shape, len(levels)), np.nan), ranks.MARGIN, {}
+    drawn = _gathered(scan.parts(draw))
+    while drawn:
+        at, blocks = drawn.popitem()
+        count[at] = sum(size for size, _ in blocks)
         if count[at]:
-            values[at] = list(map(ranks.quantile, brackets[at], zip(*found, strict=True)))
+            wanted[at] = np.sort(np.concatenate([some for _, some in blocks]))
+    while wanted:
+        brackets = {
+            at: [ranks.bracket(x, count[at], level, margin) for level in levels] for at, x in wanted.items()
+        }
+
+        def look(part: Part, brackets: Any = brackets) -> dict[_Cell, list[ranks.Found]]:
+            return {
+                at: [ranks.look_inside(x, each) for each in brackets[at]]
+                for at, x in cells(part)
+                if at in brackets
+            }
+
+        for at, blocks in _gathered(scan.parts(look)).items():
+            found = list(map(ranks.quantile, brackets[at], zip(*blocks, strict=True)))
+            if None not in found:
+                values[at] = found
+                del wanted[at]
+        margin *= 4
     return count, values
 
 

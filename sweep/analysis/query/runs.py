@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from sweep.analysis.options import chosen
 from sweep.analysis.query.arrays import Arrays
 from sweep.analysis.query.curves import statistic
-from sweep.analysis.selection import is_among, matching
 from sweep.cube import Tiling
 from sweep.cube.decoding import Positions
 from sweep.engine.outcome import Status
@@ -35,7 +34,6 @@ class Runs:
         self._sizes = {dimension: size for sizes in variables.values() for dimension, size in sizes.items()}
         self._selected: dict[str, Positions] = {}
         for name, wanted in select.items():
-            (name, *_) = matching(name, [*self.dimensions, *({"time"} & self._sizes.keys())], "dimension")
             self._selected[name] = self._positions_of(name, wanted)
         self.shape = tuple(len(self.positions(name)) for name in self.dimensions)
 
@@ -52,6 +50,11 @@ class Runs:
         self.derived = {name: self.vocabulary.numbers[name] for name in derive}
 
     def _positions_of(self, dimension: str, wanted: Any) -> Positions:
+        import pandas as pd
+
+        from sweep.analysis.selection import is_among
+
+        chosen("dimension", dimension, [*self.dimensions, *({"time"} & self._sizes.keys())])
         size = self._sizes[dimension]
         if dimension in self.arrays.coordinates:
             labels = pd.Series(self.arrays.coordinates[dimension][1])

@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.query.arrays import CubeSource, arrays_of
@@ -17,17 +17,20 @@ from sweep.cube.creation import create_cube, find_cube
 from sweep.cube.storage import Address
 from sweep.errors import InputError
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 SOURCE = "source_sample"
 _MOST_BYTES, _MOST_ROWS = 2**25, 2**16  # in a block
 _OWN_ATTRIBUTES = ("product", "format_version", "complete", "coordinates", "status_counts")
 
 
-def derive(cube: CubeSource, features: Mapping[str, str], *, partial: bool = False) -> xr.Dataset:
+def derive(cube: CubeSource, features: Mapping[str, str], *, partial: bool = False) -> "xr.Dataset":
     """The cube with more features, each a formula. They are computed when their values are asked for."""
     import dask.array
 
     runs = Runs(arrays_of(cube, partial), {}, features)
-    dataset = cube if isinstance(cube, xr.Dataset) else open_cube(cube, partial, warn=False)
+    dataset = open_cube(cube, partial, warn=False) if isinstance(cube, str | PathLike) else cube
     chunks = dask.array.core.normalize_chunks(runs.tiling().block, runs.shape)
 
     def lazy(name: str) -> Any:

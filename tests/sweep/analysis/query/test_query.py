@@ -110,24 +110,15 @@ def test_reductions(path, cube, by, most_runs, monkeypatch):
 
 
 @pytest.mark.parametrize("order", ["random", "sorted", "tied", "infinite"])
-def test_quantiles_are_exact_whatever_the_order(order):
-    values = np.random.default_rng(0).normal(size=5000)
-    values = {
-        "sorted": np.sort(values),
-        "tied": values.round(),
-        "infinite": np.where(values > 1, np.inf, values),
-    }.get(order, values)
-    blocks, levels = (
-        [ranks.in_order(block) for block in np.split(values, [3, 3, 700, 2000, 4100])],
-        np.linspace(0, 1, 41),
-    )
-    for step in (1, 7, 100, 9000):
-        brackets = ranks.brackets([ranks.marks(block, step) for block in blocks], step, levels)
-        found = [
-            ranks.quantile(each, [ranks.look_inside(block, each) for block in blocks]) for each in brackets
-        ]
-        expected = np.quantile(np.minimum(values, 1e300), levels)
-        np.testing.assert_allclose(found, np.where(expected > 1e200, np.inf, expected), rtol=1e-14)
+@pytest.mark.parametrize("margin", [0.01, ranks.MARGIN], ids=["brackets that miss", "usual brackets"])
+def test_quantiles_are_exact_whatever_the_order(order, margin, monkeypatch):
+    monkeypatch.setattr(ranks, "MARGIN", margin)
+    x, levels = np.random.default_rng(0).normal(size=2000), np.linspace(0, 1, 21)
+    x = {"sorted": np.sort(x), "tied": x.round(), "infinite": np.where(x > 1, np.inf, x)}.get(order, x)
+    cube = xr.Dataset({"x": ("sample", x), "status": ("sample", np.ones(2000, np.uint8))})
+    expected = np.quantile(np.minimum(x, 1e300), levels)
+    found = sweep.query(cube).quantiles("x", levels)["value"]
+    np.testing.assert_allclose(found, np.where(expected > 1e200, np.inf, expected), rtol=1e-14)
 
 
 def test_features_derived_from_stored_curves(source, cube):
