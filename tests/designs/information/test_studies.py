@@ -76,6 +76,14 @@ def test_compared_models_resume_from_the_cube_and_python_needs_trust():
     assert cluster.resume("study.zarr", trust_code=True).load().equals(first)
 
 
+def test_a_fit_serves_as_the_prior_and_its_data_count_once(agrees):
+    Path("first.csv").write_text("time,value\n0,0.3\n1,1.4\n2,1.9\n")
+    cluster.run(written(BASE + 'data = "first.csv"\n[inference]\nruns = 4', "fit.toml"))
+    study = 'extends = "fit.toml"\nprior = "fit.zarr"\n[experiments.later]\ntimes = [3]\n[information]'
+    assert "not counted again: three" in read_study(written(study)).describe()
+    agrees(cluster.run("study.toml").load(), {"later": np.log(1 + 24 / 15) / 2})
+
+
 def test_a_stored_sweep_is_scored_under_new_noise_times_and_observables(command, agrees):
     cube = cluster.run(written(BASE + "[sweep]\nsamples = 20_000", "sweep.toml"))
     new = """extends = "sweep.toml"

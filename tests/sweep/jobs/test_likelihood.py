@@ -1,6 +1,5 @@
 """Data in hand, their likelihood, and priors that are draws."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import stats
 
 import cluster
 from sweep import InputError, Study, Sweep, SweepJob
+from sweep.jobs.inference.job import Inference, InferenceJob
 from sweep.jobs.likelihood import Likelihood
 from sweep.model import model_from_text
 from sweep.study.data import is_in_prior
@@ -113,9 +113,7 @@ def test_data_that_went_into_a_prior_are_never_counted_twice():
     study = with_data("observable,time,value\nlinear,1,0.9\n")
     cluster.run(SweepJob(study, Sweep(samples=100)), "fit.zarr")
     assert not is_in_prior(study.replace(prior="fit.zarr"), "e")  # a sweep fits nothing
-    root = json.loads(Path("fit.zarr/zarr.json").read_text())
-    root["attributes"]["job"] = "inference"
-    Path("fit.zarr/zarr.json").write_text(json.dumps(root))
+    cluster.run(InferenceJob(study, Inference(particles=100, runs=2)), "fit.zarr", overwrite=True)
     after = study.replace(prior="fit.zarr", experiments={"renamed": {"data": "data.csv"}})
     assert is_in_prior(after, "renamed")
     cluster.run(SweepJob(after, Sweep(samples=100)), "later.zarr")
