@@ -10,7 +10,9 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from sweep.errors import InputError
+from sweep.jobs.cells import cell_simulation
 from sweep.jobs.simulation import Simulation, with_outputs
+from sweep.study.cells import Cells
 from sweep.study.models import AnyModel, load_model
 from sweep.study.noun import Noun
 from sweep.study.solver import Solver
@@ -30,6 +32,8 @@ def simulate(
     *,
     features: Mapping[str, Any] | None = None,
     experiments: Mapping[str, Any] | None = None,
+    cells: Cells | Mapping[str, Any] | None = None,
+    keep: Sequence[str] = ("trajectories",),
     rtol: float = Solver.model_fields["rtol"].default,
     atol: float | None = None,
     max_steps: int = Solver.model_fields["max_steps"].default,
@@ -41,7 +45,8 @@ def simulate(
 
     A parameter is a number or has one for each sample. Give either `times`, with any other fields of an
     experiment (`inputs`, `equilibrate`, `set`, `scale`), or several `experiments`. A run that fails is NaN,
-    and its `status` says why.
+    and its `status` says why. With `cells`, each row is a population, and `keep` may have "cells" or
+    "covariances".
     """
     if (times is None) == (experiments is None) or (experiment and experiments is not None):
         raise InputError("Give either times, with other fields of one experiment, or experiments.")
@@ -57,8 +62,9 @@ def simulate(
         "experiments": {"default": {"times": times, **experiment}} if experiments is None else experiments,
         "solver": {"rtol": rtol, "atol": atol, "max_steps": max_steps},
         "seed": seed,
+        "cells": cells,
     }
-    key = (model, names, device, _frozen(tables))
+    key = (model, names, device, _frozen(tables), _frozen(keep))
     prepared = _prepared.get(key)
     if prepared is None:
         # A Python model is first called at a few of these values, to find its outputs.
@@ -67,7 +73,14 @@ def simulate(
             for name, column in zip(names, values.T, strict=True)
         }
         study = with_outputs(Study.from_table({"model": model, "parameters": trial, **tables}))
-        prepared = _Prepared(Simulation(study, names, {}, device=device), names)
+        if not keep or not {*keep} <= {"trajectories", "cells", "covariances"}:
+            raise InputError(f"keep lists some of trajectories, cells and covariances, not {keep!r}.")
+        simulation = (
+            cell_simulation(study, names, {}, keep, device=device)
+            if study.cells or {*keep} != {"trajectories"}
+            else Simulation(study, names, {}, device=device)
+        )
+        prepared = _Prepared(simulation, names)
         with _lock:
             _prepared[key] = prepared
             if len(_prepared) > _REMEMBERED:
@@ -114,7 +127,11 @@ class _Prepared:
         self._template: tuple[int, xr.Dataset] = 0, xr.Dataset()
 
     def run(self, values: NDArray[np.float64]) -> xr.Dataset:
-        arrays = self._simulation.run([values], np.arange(len(values)))
+        if cells := self._simulation.inner_dimensions.get("cell"):
+            arrays = self._simulation.run([np.repeat(values, cells, axis=0)], np.arange(len(values) * cells))
+            arrays = {name: array.reshape(-1, cells, *array.shape[1:]) for name, array in arrays.items()}
+        else:
+            arrays = self._simulation.run([values], np.arange(len(values)))
         samples, template = self._template
         if samples != len(values):
             template = self._empty(len(values))
@@ -122,9 +139,10 @@ class _Prepared:
         return template.copy(data={"parameters": values, **arrays})
 
     def _empty(self, samples: int) -> xr.Dataset:
+        rows = {"sample": samples, **self._simulation.inner_dimensions}
         variables = {
             name: (tuple(variable.dimensions), np.broadcast_to(0, variable.shape), variable.attributes)
-            for name, variable in self._simulation.variables({"sample": samples}).items()
+            for name, variable in self._simulation.variables(rows).items()
         }
         parameters = (("sample", "parameter"), np.broadcast_to(0, (samples, len(self._names))))
         labels = {name: coordinate.values for name, coordinate in self._simulation.coordinates.items()}

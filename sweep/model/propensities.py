@@ -60,7 +60,8 @@ def _directions(model: Model, reaction: Reaction) -> list[Reaction]:
     needs_products = all(_vanishes(model, backward, name) for name in products)
     # Models often call a reaction irreversible that is not, and the reverse, so the rate law has a say.
     is_plainly_net = bool(reactants and products) and not needs_reactant
-    may_be_net = reaction.reversible and (bool(products) or not needs_reactant)
+    is_meant_so = reaction.reversible or not _subtracts_only_counts(reaction.rate)
+    may_be_net = is_meant_so and (bool(products) or not needs_reactant)
     if needs_products and (is_plainly_net or may_be_net):
         return [replace(whole, rate=forward), back]
     if reaction.reversible and not needs_reactant:
@@ -70,6 +71,12 @@ def _directions(model: Model, reaction: Reaction) -> list[Reaction]:
             " mark this one irreversible (=> in Antimony)."
         )
     return [whole]  # a difference that counts something, as in k X (X - 1) or k (N - X)
+
+
+def _subtracts_only_counts(rate: Expr) -> bool:
+    """Whether all that it subtracts is plain numbers and names, as when a pool's free part is N - X - Y."""
+    differences = (node for node in walk([rate]) if node.op == "sub")
+    return not any(term.args for node in differences for term, added in _terms(node) if not added)
 
 
 def _parts(rate: Expr) -> tuple[Expr, Expr]:

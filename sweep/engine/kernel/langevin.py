@@ -1,6 +1,7 @@
 """The chemical Langevin equation by Euler and Maruyama's method, with one normal number for each reaction."""
 
 from collections.abc import Collection
+from functools import reduce
 from math import pi
 
 from sweep.engine.codegen.elementary import log_of_positive
@@ -9,7 +10,7 @@ from sweep.engine.kernel.lane import Lane
 from sweep.engine.kernel.molecules import Molecules
 from sweep.engine.kernel.outputs import Outputs
 from sweep.engine.outcome import Status
-from sweep.expressions import TIME, ZERO, Expr, gradients, select
+from sweep.expressions import TIME, ZERO, Expr, gradients, select, substitute
 from sweep.expressions.functions import cos, fma, is_finite, maximum, minimum, sin, sqrt, total
 
 # A step of this share of the fastest time scale makes that mode's variance 1% too large, slower ones less.
@@ -22,6 +23,9 @@ SLIVER = 1e-6  # a step grows by up to this share to land on a stop
 class Langevin(Molecules):
     def __init__(self, lane: Lane) -> None:
         super().__init__(lane, are_whole=False)
+        # A species below 0 counts as absent, or its powers would be NaN and its products positive.
+        present = {state: maximum(0, state) for state in self.firing.molecules}
+        self._floored = substitute(self.propensities, present)
         ruled = {
             state: rate for state, rate in lane.system.rates.items() if state not in self.firing.molecules
         }
@@ -38,7 +42,7 @@ class Langevin(Molecules):
         until = code.keep(select(fma(1 + SLIVER, longest, TIME) >= stop, stop, TIME + longest))
         self.show(trackers, until)
         h = until - TIME
-        expected = [maximum(0, propensity) * h for propensity in self.propensities]
+        expected = [maximum(0, propensity) * h for propensity in self._floored]
         normals = (normal for pair in self._normals for normal in pair)
         firings = [fma(sqrt(mean), normal, mean) for mean, normal in zip(expected, normals, strict=False)]
         moves = self._moves(firings) | {state: rate * h for state, rate in self._ruled.items()}
@@ -64,7 +68,8 @@ class Langevin(Molecules):
             for j, slope in row.items()
             if j < i and i in slopes[j]
         ]
-        fastest = maximum(sqrt(maximum(0, *mutual)), *own)
+        # In this order `maximum` passes over a slope that is NaN.
+        fastest = reduce(lambda most, rate: maximum(rate, most), [*own, *map(sqrt, mutual)], ZERO)
         if (step := self.firing.settings.step) is not None:
             return minimum(STABLE_SHARE_OF_FASTEST / fastest, step)
         return minimum(SHARE_OF_FASTEST / fastest, SHARE_OF_RUN * self.lane.plan.end)

@@ -42,6 +42,18 @@ def test_a_covariance_that_cancels_to_nothing():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "variance"),
+    [
+        ("=> X; 10 - g * X; g = 1", 10),  # a gain and a loss, written as one reaction
+        ("=> X; 2 * X * (1 - X / 10)", 10),
+        ("=> X; 20 - X; X => ; X", 5),  # a pool of 20, of which X are active
+    ],
+)
+def test_a_difference_is_split_unless_it_counts_molecules(text, variance):
+    assert moments(f"{text}; X = 1", times=[np.inf])[0] == pytest.approx([10, variance], rel=1e-5)
+
+
 def test_a_conserved_pair_in_two_compartments():
     text = "compartment A = 2, B = 5; species X in A = 2, Y in B = 0; X -> Y; A * X - 3 * B * Y"
     found = moments(text, ["amount(X)", "Y"], size=100, times=[np.inf])[0]

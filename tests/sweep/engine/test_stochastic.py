@@ -148,6 +148,11 @@ def test_langevin_has_the_variance_that_its_step_implies():
     assert_moments(runs.trajectories, 10, 10.526316 / 100)
 
 
+def test_langevin_survives_a_power_of_a_negative_amount():
+    runs = cells("=> X; 0.3; X => ; X; => Y; X^2.5; X = 0; Y = 0", 200, method="langevin", times=[5])
+    assert (runs.status == Status.OK).all() and runs.features[:, -1].any()
+
+
 def test_langevin_reports_time_spent_below_zero():
     few, many = (
         cells(BIRTH_DEATH, 500, method="langevin", size=size, equilibrate=5.0, times=[5])

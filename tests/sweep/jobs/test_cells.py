@@ -3,7 +3,7 @@ import pytest
 
 import cluster
 from cluster.job_types import build_job
-from sweep import InputError, Status
+from sweep import InputError, Status, simulate
 from sweep.analysis import unscented
 from sweep.engine.moments import pairs_of
 from sweep.model import model_from_text
@@ -86,6 +86,18 @@ def test_single_cells_are_those_whose_moments_are_kept(run):
         assert np.allclose(single[name].mean("cell"), moments[name])
         assert np.allclose(single[name].var("cell", ddof=1), moments[f"{name}_variance"])
     assert (single["X"].sel(experiment="a") != single["X"].sel(experiment="b")).mean() > 0.5
+
+
+def test_in_memory():
+    model, cells = model_from_text(BIRTH_DEATH), {"intrinsic": "ssa", "size": 1, "count": 40}
+    moments, single = (
+        simulate(model, [1, 2], {"k": [5, 50]}, cells=cells, keep=[keep])
+        for keep in ("trajectories", "cells")
+    )
+    assert np.allclose(single["X"].var("cell", ddof=1), moments["X_variance"])
+    assert simulate(model, [np.inf], {"k": [5, 50]}, cells=LNA)["X_variance"].values.ravel() == pytest.approx(
+        [5, 50]
+    )
 
 
 def test_single_cells_keep_their_own_parameters(run):
