@@ -70,5 +70,7 @@ def findings(cube: xr.Dataset, _: Address) -> Findings:
     failures: list[Any] = [text for text in found.cautions if "fails to run" in text] + [causes] * bool(
         causes.rows
     )
-    found.sections.append(Section("Failures", failures or ["No run failed."]))
+    found.sections.append(
+        Section("Failures", failures or ["No draw from the prior failed, and no prediction."])
+    )
     return found

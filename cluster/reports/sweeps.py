@@ -166,6 +166,7 @@ class _Sweep:
             if (low := each["value"].min().item()) == each["value"].max()
         }
         bands = [each for each in bands if each.attrs["of"] not in still]
+        self.observables = [name for name in self.observables if name not in still]
         text = f"Each observable{self._at(*curves)}"
         text += f", over {hits.runs.shape[0]:,} samples" * (hits.runs.shape[0] > 1)
         text += f". These are the first {len(shown)} of {len(self.observables)}" * (
@@ -178,7 +179,7 @@ class _Sweep:
             f"Not drawn, as they stay level in nine runs out of ten or more: {listed(flat, len(flat))}."
         )
         if drawn or flat:
-            parts = [f"{text}. Numbers are in the model's units.", *drawn, unchanged * bool(flat)]
+            parts: list[Any] = [f"{text}. Numbers are in the model's units.", *drawn, unchanged * bool(flat)]
             self.found.sections.append(Section("Time courses", parts))
 
     def _add_spreads(self, spreads: dict[str, xr.Dataset]) -> None:

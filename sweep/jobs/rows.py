@@ -137,10 +137,7 @@ def _samples_of_hits(hits: "pd.DataFrame", study: Study) -> "pd.DataFrame":
         raise InputError(
             f"sweep.from: move the column {name} to before status, or remove it if it is a result."
         )
+    places = {"sample", "experiment"} | ({"cell"} - own)
     meant = {name: name if name in own else name.removesuffix("_initial") for name in headings[:first_result]}
-    given = {
-        key: name
-        for key, name in meant.items()
-        if key not in ("sample", "experiment") and name not in space.grids
-    }
+    given = {key: name for key, name in meant.items() if key not in places and name not in space.grids}
     return hits.drop_duplicates(["sample", *given])[list(given)].rename(columns=given)

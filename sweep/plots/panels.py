@@ -79,6 +79,16 @@ def scale_to(axes: Axes, which: str, values: NDArray[np.float64]) -> None:
         getattr(axes, f"set_{which}lim")(-distinct[1] / 4, 1.4 * distinct[-1])
 
 
+def scale_time(axes: Axes, times: NDArray[np.float64]) -> None:
+    """Logarithmic from the first time after 0, if the times were chosen over decades."""
+    later = times[times > 0]
+    if len(later) > 3 and np.isfinite(later).all() and 30 * np.median(later) < later.max():
+        axes.set_xscale("symlog", linthresh=later.min(), linscale=0.4)
+        axes.set_xlim(0, later.max())
+    elif 1e4 <= later.max(initial=0) < np.inf:  # long numbers would run into one another
+        axes.locator_params(axis="x", nbins=4)
+
+
 def use_log_scale(axes: Axes, which: str) -> None:
     """With plain numbers, few enough to be read in a small panel."""
     axis = axes.xaxis if which == "x" else axes.yaxis

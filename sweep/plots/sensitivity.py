@@ -9,7 +9,18 @@ from matplotlib.patches import Patch
 
 from sweep.analysis.sensitivity import RANKED_BY
 from sweep.errors import InputError
-from sweep.plots.panels import BLUE, COLOURS, GREY, MOST_PANELS, cases, label, legend, note_left_out, panels
+from sweep.plots.panels import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MOST_PANELS,
+    cases,
+    label,
+    legend,
+    note_left_out,
+    panels,
+    scale_time,
+)
 
 MOST_BARS = 12
 _BARS = {"sobol": ("total", "first"), "morris": ("mu_star", "sigma"), "regression": ("first",)}
@@ -48,6 +59,7 @@ def plot_sensitivity(*results: xr.Dataset) -> Figure:
     for axes, (title, case) in zip(grid, drawn, strict=True):
         if "time" in case.dims:
             _draw_curves(axes, case, index, colours)
+            scale_time(axes, case["time"].values)
             label(axes, "time", _AXES[index], title)
         else:
             _draw_bars(axes, case, _BARS[method])
@@ -82,9 +94,9 @@ def _colours(curves: list[xr.Dataset], index: str) -> dict[str, str]:
         return {}
     means = np.array([case[index].mean("time").values for case in curves])
     strength = (means / np.maximum(means.max(axis=1, keepdims=True), 1e-300)).max(axis=0)
-    return dict(
-        zip(curves[0]["parameter"].values[np.argsort(-strength, kind="stable")], COLOURS, strict=False)
-    )
+    clear = np.any([(case[index] > 3 * case[f"{index}_error"]).any("time") for case in curves], axis=0)
+    order = np.argsort(-strength, kind="stable")
+    return dict(zip(curves[0]["parameter"].values[order[clear[order]]], COLOURS, strict=False))
 
 
 def _draw_curves(axes: Axes, case: xr.Dataset, index: str, colours: dict[str, str]) -> None:

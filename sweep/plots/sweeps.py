@@ -26,6 +26,7 @@ from sweep.plots.panels import (
     legend,
     note_left_out,
     panels,
+    scale_time,
     scale_to,
     use_log_scale,
 )
@@ -58,6 +59,8 @@ def plot_bands(*quantiles: xr.Dataset) -> Figure:
         for (name, point), colour in zip(points, colours, strict=True):
             _draw_bands(axes, point, "time", colour, len(points))
             curves[name] = colour
+        measured = case["count"].any([name for name in case["count"].dims if name != "time"])
+        scale_time(axes, case["time"].values[measured.values])
         label(axes, "time", case.attrs["of"], title)
     for name in {case.attrs["of"] for _, case in drawn}:  # so that experiments can be compared by eye
         alike = [axes for axes in grid if axes.get_ylabel() == name]

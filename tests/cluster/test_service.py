@@ -171,6 +171,13 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
     assert not any(b"dummy-" in file.get()["Body"].read() for file in bucket.objects.all())
     assert {place.ip for place in listening(scheduler) | listening(worker)} == {"127.0.0.1"}
 
+    asked = ["query", "s3://cubes/decay.zarr", "--where", "k < 1.25", "-o", "s3://cubes/half.zarr"]
+    assert "Wrote 15,000 samples" in command(*asked, "--scheduler", address, "--tls", "tls").out
+    here = sweep.query("decay.zarr", "k < 1.25")
+    assert sweep.query("s3://cubes/decay.zarr").write("s3://cubes/shards.zarr") == 30_000
+    for there in (sweep.query("s3://cubes/half.zarr"), sweep.query("s3://cubes/shards.zarr", "k < 1.25")):
+        xr.testing.assert_equal(there.quantiles("x"), here.quantiles("x"))
+
     bucket.Object("decay.zarr/x/c/1/0/0").put(Body=b"damaged")
     assert cluster.verify("s3://cubes/decay.zarr", repair=True).blocks_undone == 1
     xr.testing.assert_equal(cluster.resume("s3://cubes/decay.zarr"), sweep.open_cube("decay.zarr"))

@@ -59,7 +59,9 @@ def look_inside(values: Floats, bracket: Bracket) -> Found:
     within = values[(values <= bracket.high) ^ below]
     above_low = within[within > bracket.low]
     inside = above_low[above_low < bracket.high]
-    return Found(np.count_nonzero(below), len(within) - len(above_low), inside, len(above_low) - len(inside))
+    return Found(
+        int(np.count_nonzero(below)), len(within) - len(above_low), inside, len(above_low) - len(inside)
+    )
 
 
 def quantile(bracket: Bracket, blocks: Sequence[Found]) -> float | None:

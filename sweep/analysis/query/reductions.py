@@ -113,7 +113,8 @@ def _quantiles(
     def draw(part: Part) -> dict[_Cell, tuple[int, Floats]]:
         random = np.random.default_rng([axis.start for axis in part.region])
         return {
-            at: (np.count_nonzero(~np.isnan(x)), ranks.some_of(x, share, random)) for at, x in cells(part)
+            at: (int(np.count_nonzero(~np.isnan(x))), ranks.some_of(x, share, random))
+            for at, x in cells(part)
         }
 
     count = np.zeros((len(groups), len(columns)), np.int64)

@@ -42,7 +42,8 @@ class Runs:
             name for name, own in variables.items() if (*own,) in (self.dimensions, self.dimensions[:1])
         ]
         self.features = [name for name in self.results if name not in ("status", "retried")]
-        drawn = self.labels("parameter").tolist() if "parameters" in variables else []
+        has_parameters = (*variables.get("parameters", ()),) == (self.dimensions[0], "parameter")
+        drawn = self.labels("parameter").tolist() if has_parameters else []
         taken = {*variables, *self.dimensions}
         self.parameters = {f"{name}_initial" if name in taken else name: at for at, name in enumerate(drawn)}
         self.times = self.labels("time") if self.observables else np.empty(0)

@@ -1,5 +1,7 @@
 """Every answer is checked against xarray or NumPy on a small cube, which is read in many blocks."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,6 +218,15 @@ def test_runs_that_are_not_done_are_no_hits(path, tmp_path):
     with pytest.raises(InputError, match="not complete"):
         sweep.query(tmp_path / "c.zarr")
     assert sweep.query(tmp_path / "c.zarr", "k > 0", partial=True).count()["undecided"] == 1218
+
+
+def test_a_worker_that_cannot_see_the_cube_reads_no_blanks(path, tmp_path):
+    sweep.query(path).write(tmp_path / "c.zarr")
+    shipped = pickle.dumps(sweep.query(tmp_path / "c.zarr", "peak > 1"))
+    assert pickle.loads(shipped).totals() == sweep.query(path, "peak > 1").totals()
+    (tmp_path / "c.zarr").rename(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match="no cube at"):
+        pickle.loads(shipped).totals()
 
 
 def test_no_hits_give_a_table_with_no_rows(path, tmp_path):
