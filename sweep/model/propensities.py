@@ -52,7 +52,8 @@ def one_way_reactions(model: Model) -> list[Reaction]:
 def _directions(model: Model, reaction: Reaction) -> list[Reaction]:
     whole = replace(reaction, reversible=False)
     forward, backward = _parts(reaction.rate)
-    if backward is ZERO:
+    counts_pairs = _parts(forward)[1] is not ZERO and _subtracts_only_counts(reaction.rate)
+    if backward is ZERO or counts_pairs:
         return [whole]
     back = Reaction(reaction.name, backward, {n: -made for n, made in reaction.stoichiometry.items()}, True)
     reactants, products = _consumed(model, reaction), _consumed(model, back)
@@ -74,9 +75,15 @@ def _directions(model: Model, reaction: Reaction) -> list[Reaction]:
 
 
 def _subtracts_only_counts(rate: Expr) -> bool:
-    """Whether all that it subtracts is plain numbers and names, as when a pool's free part is N - X - Y."""
+    """Whether all that it subtracts is numbers and multiples of names, as in a free pool N - X - 2 Y."""
     differences = (node for node in walk([rate]) if node.op == "sub")
-    return not any(term.args for node in differences for term, added in _terms(node) if not added)
+    terms = (term for node in differences for term, added in _terms(node) if not added)
+    return all(not term.args or _is_a_whole_multiple(term) for term in terms)
+
+
+def _is_a_whole_multiple(term: Expr) -> bool:
+    is_whole = [arg.is_constant and arg.data.is_integer() for arg in term.args]
+    return term.op == "mul" and any(is_whole) and not any(arg.args for arg in term.args)
 
 
 def _parts(rate: Expr) -> tuple[Expr, Expr]:

@@ -92,6 +92,10 @@ def test_two_molecules_make_one_pair():
     assert_moments(left, [1 + 2 * chance, 1], [4 * chance * (1 - chance), 0])
 
 
+def test_pairs_from_a_pool_are_no_net_rate():
+    assert (cells("-> X; (6 - 2 * X) * (5 - 2 * X); X = 0", 50, times=[40]).trajectories == 3).all()
+
+
 def test_nothing_is_used_that_is_not_there():
     assert (cells("X => ; 5; X = 3", 20, times=[50]).trajectories == 0).all()
 
