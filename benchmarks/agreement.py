@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.engine import run, simulator_for
-from benchmarks.peer import DEFAULT, TIGHT, Peer
+from benchmarks.peer import TIGHT, Peer
 from benchmarks.problems import Problem, biomodels, deviations
 from sweep.errors import InputError
 from sweep.expressions import symbol
@@ -30,16 +30,13 @@ def _nominal(problem: Problem) -> NDArray[np.float64]:
 
 
 def peer_result(problem: Problem) -> NDArray[np.float64] | None:
-    """At tight tolerances or else at its own defaults; None if it cannot simulate the model."""
+    """At tight tolerances; None if it cannot simulate the model so."""
     try:
         peer = Peer(problem)
     except RuntimeError:
         return None
-    for settings in (TIGHT, DEFAULT):
-        peer.configure(settings)
-        if np.isfinite(result := peer.run(_nominal(problem))).all():
-            return result
-    return None
+    peer.configure({**TIGHT, "maximum_num_steps": 2_000_000})
+    return result if np.isfinite(result := peer.run(_nominal(problem))).all() else None
 
 
 def our_result(problem: Problem, rtol: float | None = None) -> NDArray[np.float64]:
@@ -57,7 +54,7 @@ def _second_opinion(problem: Problem, theirs: NDArray[np.float64]) -> str:
 
 def compare(model: Problem, settle: bool = False) -> tuple[str, str]:
     """A verdict, and the particulars of the first time span on which the two differ."""
-    verdict = "not simulated by the peer"
+    verdict, spans = "not simulated by the peer", []
     for stop in STOPS:
         problem = replace(model, stop=stop)
         try:
@@ -66,7 +63,9 @@ def compare(model: Problem, settle: bool = False) -> tuple[str, str]:
             return "refused", str(refusal).partition(": ")[2]
         if theirs is None:
             return verdict, f"the peer stops before {stop}"
-        (deviation,) = deviations(our_result(problem), theirs)
+        # With the shorter spans, since a pulse may be over before a long span's first output.
+        spans.append([our_result(problem), theirs])
+        (deviation,) = deviations(*np.concatenate(spans, axis=2))
         if not deviation <= TOLERANCE:
             opinion = f"; {_second_opinion(problem, theirs)}" if settle else ""
             return "differs", f"by {deviation:.1e} to time {stop}{opinion}"

@@ -36,7 +36,7 @@ class Peer:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         species = problem.model.species
-        self.runner = roadrunner.RoadRunner(_with_global_parameters(problem.file))
+        self.runner = roadrunner.RoadRunner(with_global_parameters(problem.file))
         self.runner.timeCourseSelections = [
             f"[{name}]" if name in species and not species[name].is_amount else name
             for name in problem.outputs
@@ -71,7 +71,7 @@ class Peer:
 
 
 @lru_cache(maxsize=1)
-def _with_global_parameters(file: Path) -> str:
+def with_global_parameters(file: Path) -> str:
     """The model's SBML, with local parameters promoted so that they can be set."""
     document = libsbml.readSBML(str(file))
     options = libsbml.ConversionProperties()

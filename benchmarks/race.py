@@ -25,7 +25,7 @@ from benchmarks.peer import DEFAULT, FORMS, TIGHT, Peer
 from benchmarks.problems import Problem, deviations
 from sweep.errors import InputError
 
-TOLERANCES = (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8, 1e-9)
+TOLERANCES = [step * 10.0**-decade for decade in range(4, 11) for step in (10, 7, 5, 3, 2, 1.5)]
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 2048
 HEADER = (
     f"{'model':16}{'states':>7}{'samples':>8}  {'peer form':11}{'peer us':>10}{'error':>9}{'failed':>7}"
@@ -117,7 +117,7 @@ def race(problem: Problem, budget: float) -> float | None:
     ours = Side(our_seconds, error_of(our_result, reference), failures(our_result))
     ratio = theirs.seconds / ours.seconds
     sizes = f"{problem.name:16}{len(problem.model.derivatives):7}{len(values):8}"
-    print(f"{sizes}  {form:11}{theirs}{rtol:8.0e}{ours}{compile_seconds:10.2f}{ratio:7.1f}", flush=True)
+    print(f"{sizes}  {form:11}{theirs}{rtol:8.1e}{ours}{compile_seconds:10.2f}{ratio:7.1f}", flush=True)
     return ratio
 
 

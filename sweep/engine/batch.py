@@ -1,5 +1,6 @@
 """Experiments that share a kernel, turned into the buffers that it reads, and its results back."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from math import inf, nan
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.engine.compiled import Compiled, Kernel
-from sweep.engine.edges import edge_table, is_valid
+from sweep.engine.edges import edge_table, is_valid, numbers_in_a_row
 from sweep.engine.kernel.interface import Buffers, Plan, PortPlan, Settings
 from sweep.engine.outcome import Outcome, Status
 from sweep.study.experiments import Experiment
 from sweep.study.solver import Solver
 
 Floats = NDArray[np.float64]
+MOST_EDGE_NUMBERS = 2**22  # at once; with long protocols, rows are run a part at a time
 NO_TRANSPOSE = np.frombuffer(b"N", np.uint8)
 
 
@@ -35,8 +37,20 @@ class Batch:
             for each, adjustments in zip(experiments, self._adjustments, strict=True)
         ]
         self._equilibrations = [set_up for set_up in dict.fromkeys(self._set_ups) if set_up]
+        inputs = (given for experiment in experiments for given in experiment.inputs.values())
+        edge_numbers = sum(numbers_in_a_row(given, len(self.system.unknowns)) for given in inputs)
+        self._most_rows = max(MOST_EDGE_NUMBERS // edge_numbers, 64) if edge_numbers else sys.maxsize
 
     def run(self, values: Floats, samples: NDArray[np.int64], is_second_try: bool) -> list[Outcome]:
+        if len(values) <= (most := self._most_rows):
+            return self._run_at_once(values, samples, is_second_try)
+        parts = [
+            self._run_at_once(values[first : first + most], samples[first : first + most], is_second_try)
+            for first in range(0, len(values), most)
+        ]
+        return [Outcome.joined(outcomes) for outcomes in zip(*parts, strict=True)]
+
+    def _run_at_once(self, values: Floats, samples: NDArray[np.int64], is_second_try: bool) -> list[Outcome]:
         kernel, system, rows = self.compiled.kernel(is_second_try), self.system, len(values)
         extra = list(self.compiled.start.extra_arguments.values())
         arguments = np.hstack([values, np.tile(extra, (rows, 1))]) if extra else np.ascontiguousarray(values)
@@ -123,7 +137,8 @@ class Batch:
         columns = {name.data: arguments[:, [i]] for i, name in enumerate(system.arguments)}
         adjusted = [part.data for adjustment in system.adjustments for part in adjustment]
         tables = [edge_table(None, start, {}, unknowns)]
-        size, plans = tables[0].size, []
+        size = tables[0].size
+        plans: list[list[float]] = []
         for i, experiment in enumerate(self.experiments):
             values: Mapping[str, Floats | float] = columns | dict(
                 zip(adjusted, self._adjustments[i], strict=True)

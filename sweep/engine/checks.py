@@ -104,5 +104,6 @@ class Checks:
         times = edge_table(given, dict.fromkeys(names, constant(nan)), {}, ())[0, :-1, 0, 0]
         if (late := times[times > last_output * (1 + SAME_INSTANT)]).size:
             raise InputError(
-                f"{location(*place)}: the edge at time {late[0]:g} comes after the last output, at {last_output:g}."
+                f"{location(*place)}: the edge at time {late[0]:g} comes after the last output,"
+                f" at {last_output:g}."
             )

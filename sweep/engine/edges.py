@@ -63,6 +63,14 @@ def edge_table(
     return table
 
 
+def numbers_in_a_row(given: Input, unknown_count: int) -> int:
+    """The most that each row adds to the table."""
+    if not any(isinstance(value, str) for value in given.values):
+        return 0
+    edges = 2 * given.pulses.count if given.pulses else len(given.values) // 2
+    return edges * len(Edge._fields) * (1 + unknown_count)
+
+
 def is_valid(table: NDArray[np.float64]) -> NDArray[np.bool_]:
     """For each row, whether its edges are finite, not negative and in order."""
     times = table[:, :, 0, 0]

@@ -1,7 +1,9 @@
 """What a simulator returns."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from enum import IntEnum
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,3 +49,10 @@ class Outcome:
     status: NDArray[np.uint8]  # (run,)
     retried: NDArray[np.bool_]  # (run,): the first solver failed, and this is the second's result
     sensitivities: NDArray[np.float64] | None = None  # (run, time, observable, unknown), by ln(unknown)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The runs of the parts, one after another."""
+        columns: Any = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        arrays: Any = (None if column[0] is None else np.concatenate(column) for column in columns)
+        return cls(*arrays)

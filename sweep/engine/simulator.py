@@ -20,7 +20,7 @@ from sweep.study.experiments import Experiment
 from sweep.study.features import Feature
 from sweep.study.solver import Solver
 
-# Raise this with any change that alters a bit of any result: cubes resume only on the version that began them.
+# Raise this with any change that alters a bit of any result: a cube resumes only on its own version.
 NUMERICS_VERSION = 1
 
 # The failures that are worth a second try, by its share of the step budget. Its steps are some twenty times
@@ -60,7 +60,9 @@ class Simulator:
         for name, experiment in experiments.items():
             checks.experiment(name, experiment)
             groups.setdefault(formulas_of(experiment), {})[name] = experiment
-        statistics = [(observables[feature.of], feature.stat) for feature in features.values()]
+        statistics: list[tuple[Expr, str]] = [
+            (observables[feature.of], feature.stat) for feature in features.values()
+        ]
         if stochastic:
             checks.never_at_rest(experiments)
             statistics += own_features(model, stochastic)

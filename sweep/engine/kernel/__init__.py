@@ -1,1 +1,1 @@
-"""The stepping loop and its parts. Each class here allocates variables when built, and its methods write code."""
+"""The stepping loop and its parts. A class allocates variables when built, and its methods write code."""

@@ -1,4 +1,4 @@
-"""The stepper for differential equations: attempt a step, judge it, and let it stand up to its first crossing."""
+"""The stepper for differential equations: attempt a step, judge it, and keep it up to any crossing."""
 
 from collections.abc import Collection, Iterator
 from math import inf

@@ -3,7 +3,7 @@
 from sweep.engine.kernel.interface import Edge, PortPlan
 from sweep.engine.kernel.lane import Lane, is_due
 from sweep.engine.system.ports import Port
-from sweep.expressions import ONE, TIME, select
+from sweep.expressions import ONE, TIME, ZERO, Expr, select
 
 
 class Input:
@@ -15,6 +15,13 @@ class Input:
             self._tables.append(lane.tangent_array(lane.differentiate(self._fields)))
         self._position = lane.memory.variable()
         self.next = Edge(*self._fields)
+
+    @property
+    def ramps_below_zero(self) -> Expr:
+        if not self.port.can_ramp:
+            return ZERO
+        _, level, slope, since = self.port.hold_variables
+        return level * (1 + 1e-12) + slope * (self.next.time - since) < 0
 
     def begin(self) -> None:
         self.lane.assign([self.port.before], [self.port.value])

@@ -1,4 +1,4 @@
-"""What a kernel and its caller agree on. Each record holds numbers for the one and variables for the other."""
+"""What a kernel and its caller agree on. A record holds variables for one and numbers for the other."""
 
 from typing import Generic, NamedTuple, TypeVar
 

@@ -23,7 +23,7 @@ class Factors(Protocol):
 
 
 class Pivot(NamedTuple):
-    index: int
+    position: int
     rows: list[int]  # those left that have an entry in its column
     columns: list[int]
 
@@ -53,10 +53,10 @@ def _depth_first(pivots: list[Pivot]) -> list[Pivot]:
 
     Values are then used while they are still in registers.
     """
-    waits_for: dict[int, list[Expr]] = {pivot.index: [] for pivot in pivots}
+    waits_for: dict[int, list[Expr]] = {pivot.position: [] for pivot in pivots}
     tasks = []
     for pivot in pivots:
-        tasks.append(Expr("pivot", tuple(waits_for[pivot.index]), pivot))
+        tasks.append(Expr("pivot", tuple(waits_for[pivot.position]), pivot))
         for later in {*pivot.rows, *pivot.columns}:
             waits_for[later].insert(0, tasks[-1])
     return [task.data for task in walk(reversed(tasks))]
@@ -86,7 +86,7 @@ class SparseFactors:
             self.code.set(x[k], terms[k] * self.entries[k, k])
             for i in rows:
                 terms[i] = fma(-self.entries[i, k], x[k], terms[i])
-        rank = {pivot.index: position for position, pivot in enumerate(self.pivots)}
+        rank = {pivot.position: number for number, pivot in enumerate(self.pivots)}
         for k, _, columns in reversed(self.pivots):
             known = sorted(columns, key=rank.__getitem__, reverse=True)  # the latest to be ready comes last
             if known:

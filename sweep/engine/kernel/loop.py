@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from functools import reduce
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 
 from sweep.engine.codegen.memory import Array
 from sweep.engine.kernel.algebraic import solve_algebraic_rules
@@ -35,7 +35,7 @@ class Stepper(Protocol):
         """The lane is about to leave a stop, where anything may have changed."""
 
     def step(self, outputs: Outputs, trackers: Collection[Tracker]) -> None:
-        """Advance no further than `lane.next_stop`. Set `lane.is_stopped` there, or where a switch changes."""
+        """Go no further than `lane.next_stop`. Set `lane.is_stopped` there, or where a switch changes."""
 
 
 class Loop:
@@ -94,7 +94,8 @@ class Loop:
                 self.events.rewind()
         lane.assign([TIME], [0])
         code.assign([lane.steps, lane.is_at_rest], [0, 0])
-        for part in (self.switches, *self.inputs, self.outputs, self.stepper, *self.trackers.values()):
+        parts: list[Any] = [self.switches, *self.inputs, self.outputs, self.stepper, *self.trackers.values()]
+        for part in parts:
             part.begin()
 
     def _finish(self) -> None:
@@ -117,7 +118,9 @@ class Loop:
         """Deal with all that happens at this instant. If switches follow the clock, come twice."""
         code, lane = self.code, self.lane
         self._settle()
-        code.set(LOWEST, select(all_of(premise >= 0 for premise in self.system.premises), 0, -inf))
+        premises = [premise >= 0 for premise in self.system.premises]
+        premises += (~each.ramps_below_zero for each in self.inputs)
+        code.set(LOWEST, select(all_of(premises), 0, -inf))
         self.outputs.record_at_stop()
         for tracker in self.trackers.values():
             tracker.see_stop()

@@ -30,7 +30,7 @@ MOST_EARLY_LOOSENING = 20
 # Later errors add up, as an oscillator's phase shows, so the tolerance tightens as a run grows long.
 STEPS_TO_HALVE = 300
 MOST_TIGHTENING = 300
-TIGHTEST, LOOSEST = 1e-13, 1e-3  # unless the user asks for more
+TIGHTEST, LOOSEST = 1e-10, 1e-3  # unless the user asks for more
 
 ROUNDING = 2e-15
 STEPS_BETWEEN_NOISE_CHECKS = 256
@@ -105,7 +105,7 @@ class Tolerances:
         tightening = minimum(fma(self.lane.steps, 1 / STEPS_TO_HALVE, 1), MOST_TIGHTENING)
         rtol = wanted * loosening / tightening
         code.set(self.rtol, minimum(maximum(rtol, minimum(wanted, TIGHTEST)), maximum(wanted, LOOSEST)))
-        code.set(self._in_onset, TIME < self._onset_ends)
+        code.set(self._in_onset, self._onset_ends > TIME)
         code.set(self._largest, largest_of([abs(end) for end in self.stepper.stages.end]))
 
     def update(self, i: int | Index) -> None:

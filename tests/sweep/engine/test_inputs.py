@@ -101,3 +101,16 @@ def test_a_thousand_protocols_share_one_kernel(monkeypatch):
 def test_what_cannot_be_done_is_refused(run, experiment, message):
     with pytest.raises(InputError, match=message):
         run(MODEL, "x", TIMES, **experiment)
+
+
+def test_a_ramp_may_drive_a_state_below_zero(run):
+    assert run(
+        MODEL, "x", [4], inputs={"u": {"linear": [[0, 1], [4, -3]]}}
+    ).trajectories.item() == pytest.approx(-4)
+
+
+def test_long_protocols_are_run_a_part_at_a_time(run):
+    level = np.linspace(1, 2, 1000)
+    pulses = {"level": "dose", "width": 1, "gap": 1, "count": 1000, "base": 0}
+    outcome = run(MODEL, "x", [2000], {"dose": level}, inputs={"u": {"pulses": pulses}})
+    assert_allclose(outcome.trajectories.ravel(), 1000 * level)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import solve_ivp
+from scipy.linalg import expm
 
 from sweep.engine import Status
 
@@ -161,3 +162,15 @@ def test_a_state_that_is_only_rounding_error_does_not_stall_the_run(run):
 def test_a_sigmoid_so_steep_that_it_overflows(run, switch):
     outcome = run(f"c' = 1; c = 0; x' = {switch}; x = 0", "x", [3])
     assert outcome.trajectories[0, 0, 0] == pytest.approx(2, rel=1e-4)
+
+
+def test_a_large_dense_system_against_its_matrix_exponential(run):
+    """Enough fill-in that it is factorised by loops over tables."""
+    size = 30
+    rates = np.random.default_rng(0).uniform(0, 1, (size, size)).round(3) * np.logspace(-2, 3, size).round(3)
+    np.fill_diagonal(rates, 0)
+    np.fill_diagonal(rates, -rates.sum(axis=0))
+    rows = (" + ".join(f"({rate})*x{j}" for j, rate in enumerate(row)) for row in rates)
+    text = "\n".join(f"x{i}' = {row}; x{i} = {i}" for i, row in enumerate(rows))
+    outcome = run(text, [f"x{i}" for i in range(size)], [0.5])
+    assert_allclose(outcome.trajectories[0, 0], expm(0.5 * rates) @ np.arange(size), rtol=1e-5)

@@ -50,3 +50,19 @@ def test_derivatives_agree_with_differences_of_tight_solves(run, text, experimen
     expected = np.moveaxis((up - down) / (2 * step), 0, -1)
     actual = run(text, observe, TIMES, unknowns=list(nominal), **experiment).sensitivities[0]
     assert_allclose(actual, expected, atol=3e-5 * np.abs(expected).max(), equal_nan=False)
+
+
+def test_states_and_derivatives_converge_at_fifth_order(run):
+    def errors(steps):
+        # Edges that change nothing force even steps, since the tolerance would allow longer ones.
+        edges = {"u": {"steps": [[2 * i / steps, 0] for i in range(steps)]}}
+        text = "x' = u + k*cos(time)*x*(1 - x); x = 0.2; k = 1.5; u = 0"
+        t = np.linspace(0.2, 2, 10)
+        outcome = run(text, "x", t, unknowns=["k"], inputs=edges, solver={"rtol": 0.1})
+        x = 1 / (1 + 4 * np.exp(-1.5 * np.sin(t)))
+        exact = [x, 1.5 * np.sin(t) * x * (1 - x)]
+        return np.abs(np.subtract([outcome.trajectories.ravel(), outcome.sensitivities.ravel()], exact)).max(
+            1
+        )
+
+    assert_allclose(np.log2(errors(20) / errors(40)), 5, atol=0.4)

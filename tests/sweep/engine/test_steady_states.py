@@ -61,3 +61,8 @@ def test_each_set_up_has_its_own_equilibration():
     simulator = Simulator(model, varied=["k"], observables={"x": symbol("x")}, experiments=experiments)
     starts = [outcome.trajectories.ravel() for outcome in simulator.run([1, 3], [0, 1]).values()]
     assert_allclose(starts, [[1, 3], [0, 0], [2, 6], [11, 13]])
+
+
+@pytest.mark.parametrize("onset", ["time^10/(100^10 + time^10)", "piecewise(1, time^2 > 1e4, 0)"])
+def test_a_run_is_not_at_rest_before_a_late_stimulus(run, onset):
+    assert run(f"x' = 1 + {onset} - x; x = 1", "x", [np.inf]).trajectories.item() == pytest.approx(2)
