@@ -29,6 +29,13 @@ def test_the_study_file_page():
     assert cube["peak"].dims == ("sample", "dose", "experiment") and cube["peak"].notnull().all()
 
 
+@pytest.mark.parametrize(("page", "files"), [("cells.md", "gene-expression"), ("inference.md", "hes1-fit")])
+def test_the_pages_on_noise_and_fits(page, files):
+    copy_example(files, Path())
+    Path("study.toml").write_text(examples(page, "toml")[0])
+    assert (cluster.run("study.toml")["status"] == sweep.Status.OK).all()
+
+
 def test_the_python_page():
     exec("\n".join(examples("python.md", "python")), {})
     assert cluster.status("k1.zarr").complete

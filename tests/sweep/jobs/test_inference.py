@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import cluster
+from cluster.bundled import EXAMPLES
 from cluster.job_types import build_job
 from sweep import InputError
 from sweep.model import model_from_text
@@ -179,3 +180,9 @@ def test_the_commands_read_a_fit(command, tmp_path):
 def test_refusals(data, times, study, message):
     with pytest.raises(InputError, match=message):
         job(data(times, [0, 3]), **{"parameters": {"k": WIDE}, **study}).compile()
+
+
+@pytest.mark.parametrize("name", ["mechanisms", "noise", "new-stimulus"])
+def test_the_bundled_fits_can_give_their_cells(name):
+    for fit in cluster.read_study(EXAMPLES / f"mek-erk-{name}.toml").fits.values():
+        assert np.isfinite(fit.likelihood.of_data(np.zeros((1, len(fit.columns)))))
