@@ -8,6 +8,9 @@ _MODULES = {
     "load_model": "sweep.study.models",
     "simulate": "sweep.jobs.in_memory",
     "open_cube": "sweep.cube",
+    "query": "sweep.analysis.query",
+    "derive": "sweep.analysis.query",
+    "sensitivity": "sweep.analysis.sensitivity",
     "InputError": "sweep.errors",
     "Status": "sweep.engine.outcome",
     "Study": "sweep.study.study",
@@ -23,6 +26,8 @@ _MODULES = {
     "Pulses": "sweep.study.inputs",
     "Cells": "sweep.study.cells",
     "Solver": "sweep.study.solver",
+    "Inference": "sweep.jobs.inference.job",
+    "InferenceJob": "sweep.jobs.inference.job",
     "Sweep": "sweep.jobs.sweep",
     "SweepJob": "sweep.jobs.sweep",
 }
