@@ -16,6 +16,7 @@ from sweep.study.study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
+_MARKS_OF_HITS = ("sample", "experiment", "status")  # the headings by which a query's table is known
 MORRIS_TAIL = 0.025  # a prior with no bounds is screened between this quantile and its mirror
 
 
@@ -106,8 +107,8 @@ def table_rows(study: Study, file: Attachment) -> GivenRows:
     from sweep.study.tables import numbers_in
 
     space = study.space
-    table = file.table(space.nominal)
-    if {"sample", "experiment", "status"} <= set(table.columns):
+    table = file.table([*space.nominal, *_MARKS_OF_HITS])
+    if set(_MARKS_OF_HITS) <= set(table.columns):
         table = _samples_of_hits(table, study)
     columns = [str(heading) for heading in table.columns]
     by_experiment = {
