@@ -6,6 +6,8 @@ from typing import Any
 
 import xarray as xr
 
+from cluster import petab
+from cluster.files import write_files
 from cluster.records import restore_job
 from cluster.toml_text import as_toml
 from designs.protocols import Protocols
@@ -44,38 +46,42 @@ def chosen_experiments(cube: Address, *, trust_code: bool = False) -> tuple[Sear
 def export(
     cube: Address, output: str | PathLike[str], *, overwrite: bool = False, trust_code: bool = False
 ) -> list[Path]:
-    """Write a study (.toml) with its model beside it, or a schedule (.csv). Returns the files."""
+    """Write a study (.toml), a PEtab problem (.yaml) or a schedule (.csv). Returns the files."""
     path = Path(output)
-    if path.suffix.lower() not in (".toml", ".csv"):
-        raise InputError(f"Export writes a study (.toml) or a schedule (.csv), not {path.name}.")
+    suffix = path.suffix.lower()
+    if suffix not in (".toml", ".csv", *petab.SUFFIXES):
+        raise InputError(
+            f"Export writes a study (.toml), PEtab (.yaml) or a schedule (.csv), not {path.name}."
+        )
     job, chosen = chosen_experiments(cube, trust_code=trust_code)
-    if path.suffix.lower() == ".toml":
-        texts = _study_files(job, chosen, path)
-    else:
+    if suffix == ".toml":
+        files = _study_files(_study_of(job, chosen), path)
+    elif suffix == ".csv":
         table = schedule(chosen, job.study.space.nominal).map(as_text_in_spreadsheets)
-        texts = {path: table.to_csv(index=False, lineterminator="\n").encode()}
-    try:
-        for file, text in texts.items():
-            if not overwrite and file.exists() and file.read_bytes() != text:
-                raise InputError(f"{file} exists. Name another file, or replace it with --overwrite.")
-        for file, text in texts.items():
-            file.write_bytes(text)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    return list(texts)
+        files = {path: table.to_csv(index=False, lineterminator="\n").encode()}
+    else:
+        petab.require_library()
+        from cluster.petab.exporting import petab_files
+
+        files = petab_files(_study_of(job, chosen), path)
+    return write_files(files, overwrite, "Name another file, or replace it with --overwrite.")
 
 
-def _study_files(job: SearchJob, chosen: dict[str, Experiment], path: Path) -> dict[Path, bytes]:
-    study, model = job.study, job.study.model
-    is_python = isinstance(model, PythonModel)
-    suffix = ".py" if is_python else ".xml" if model.text.lstrip().startswith("<") else ".ant"
-    model_path = path.with_name(f"{path.stem}_model{suffix}")
+def _study_of(job: SearchJob, chosen: dict[str, Experiment]) -> Study:
+    study = job.study
     experiments = job.laboratory.done | chosen
     parameters = _parameters(study, experiments)
     exported = study.replace(experiments=experiments, parameters=parameters, unknown=None)
     unknowns = [name for name in job.laboratory.unknowns.names if name in exported.space.nominal]
     # The chosen experiments may drive other inputs, which would change what is unknown by default.
-    exported = exported if list(exported.unknowns) == unknowns else exported.replace(unknown=unknowns)
+    return exported if list(exported.unknowns) == unknowns else exported.replace(unknown=unknowns)
+
+
+def _study_files(exported: Study, path: Path) -> dict[Path, bytes]:
+    model = exported.model
+    is_python = isinstance(model, PythonModel)
+    suffix = ".py" if is_python else ".xml" if model.text.lstrip().startswith("<") else ".ant"
+    model_path = path.with_name(f"{path.stem}_model{suffix}")
     document: dict[str, Any] = exported.model_dump(
         by_alias=True, exclude_defaults=True, exclude_none=True
     ) | {

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from inspect import Parameter
 from pathlib import Path
 
+from cluster import petab
 from cluster.time_scales import time_scale
 from sweep.errors import InputError
 from sweep.jobs.simulation import RESERVED, with_outputs
@@ -57,6 +58,8 @@ seed = 1
 
 
 def write_starter(source: str, output: Path | None = None) -> Path:
+    if Path(source).suffix.lower() in petab.SUFFIXES:
+        return _from_petab(Path(source), output or Path(f"{Path(source).stem}.toml"))
     model = load_model(source)
     file = Path(source.rpartition(":")[0] if isinstance(model, PythonModel) else source)
     output = output or Path(f"{file.stem}.toml")
@@ -71,6 +74,14 @@ def write_starter(source: str, output: Path | None = None) -> Path:
         raise InputError(f"{output} exists. Name another file with -o.") from None
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    return output
+
+
+def _from_petab(source: Path, output: Path) -> Path:
+    petab.require_library()
+    from cluster.petab.importing import import_problem
+
+    import_problem(source, output)
     return output
 
 

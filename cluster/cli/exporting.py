@@ -17,10 +17,10 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A study (.toml), a schedule (.csv) or a figure (.png, .svg, .pdf).",
+            help="A study (.toml), PEtab (.yaml), a schedule (.csv) or a figure (.png, .svg, .pdf).",
         ),
     ],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a study or a schedule.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
     trust_code: TrustCode = False,
 ) -> None:
     """Write the experiments that a search chose."""

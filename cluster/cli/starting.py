@@ -9,7 +9,10 @@ from cluster.cli.output import Json, print_json, print_table
 
 
 def init(
-    model: Annotated[str, typer.Argument(help="SBML, Antimony, or file.py:function.", show_default=False)],
+    model: Annotated[
+        str,
+        typer.Argument(help="SBML, Antimony, file.py:function, or a PEtab .yaml.", show_default=False),
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="By default, MODEL.toml in this folder.")
     ] = None,
@@ -18,7 +21,7 @@ def init(
     from cluster.starters import write_starter
 
     study = write_starter(model, output)
-    print(f"Wrote {study}. Set its times and priors, then `sweep run {study}`.")
+    print(f"Wrote {study}. Check its times, priors and noise, then `sweep run {study}`.")
 
 
 def example(

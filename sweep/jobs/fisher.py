@@ -1,6 +1,6 @@
 """From a run's sensitivities and the study's noise to its Fisher factor."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from sweep.cube import Coordinate, Variable
 from sweep.engine.outcome import Outcome, Status
 from sweep.errors import InputError
 from sweep.expressions import Expr, evaluate, names_in, symbol
+from sweep.jobs.tallies import Tally, tallies_of
 from sweep.study.experiments import Experiment
 from sweep.study.noise import MAXIMUM, VALUE, NoiseModel
 from sweep.study.noun import location
@@ -107,6 +108,11 @@ class Whitener:
         most_times = max(len(study.experiments[name].output_times) for name in experiments)
         self.row_counts = [most_times * (1 + noise.depends_on_unknowns) for noise in self._noise.values()]
         self.tolerance = tolerance_for(study.solver.rtol)
+        self._tallies = {
+            _data_key(study.experiments[name]): tallies_of(study, name)
+            for name in experiments
+            if study.experiments[name].data and not study.cells
+        }
 
     def heights(self, unknowns: int) -> list[int]:
         """Of each readout's triangle: there is no more in it than its data have rows."""
@@ -141,14 +147,16 @@ class Whitener:
         (run, time, readout) whether it is measured.
         """
         status, factors = self._status(outcome, nominal), []
+        tallies = self._tallies.get(_data_key(experiment), {})
         for place, name in enumerate(self.readouts):
             if not taken[..., place].any():
                 assert outcome.sensitivities is not None
                 factors.append(np.zeros((len(status), 1, outcome.sensitivities.shape[-1])))
                 continue
-            rows = self._readout_rows(name, outcome, nominal, experiment.output_times, taken[..., place])
+            times, tally = experiment.output_times, tallies.get(name)
+            rows = self._readout_rows(name, outcome, nominal, times, taken[..., place], tally)
             status[(status == Status.OK) & ~np.isfinite(rows).all(axis=(1, 2))] = Status.NO_NOISE
-            factors.append(rows * np.sqrt(experiment.replicates))
+            factors.append(rows if tally else rows * np.sqrt(experiment.replicates))
         for rows in factors:
             rows[status != Status.OK] = 0
         return factors, status
@@ -174,8 +182,15 @@ class Whitener:
         return values, {each: outcome.sensitivities[:, :, column] for each, column in columns.items()}
 
     def _readout_rows(
-        self, name: str, outcome: Outcome, nominal: Outcome, times: Floats, taken: NDArray[np.bool_]
+        self,
+        name: str,
+        outcome: Outcome,
+        nominal: Outcome,
+        times: Floats,
+        taken: NDArray[np.bool_],
+        tally: Tally | None,
     ) -> Floats:
+        taken = taken & tally.is_measured if tally else taken
         noise, (values, slopes) = self._noise[name], self._noise_inputs(name, outcome, nominal, taken)
         with np.errstate(all="ignore"):
             sd = np.sqrt(noise.variance(values, times))
@@ -184,6 +199,8 @@ class Whitener:
                 mean_slopes = mean_slopes / np.maximum(values[VALUE], 0)[..., None]
             if noise.depends_on_unknowns:
                 sd_slopes = noise.variance_slopes(values, slopes, times) / (2 * sd[..., None])
+            if tally:
+                sd, sd_slopes = tally.pooled(sd, sd_slopes)
             rows = whitened(mean_slopes, sd, sd_slopes)
         # What is 0 to the solver, as at the start or in a knockout, says nothing. Divided by a noise that is
         # as small, the solver's error would pass for information.
@@ -201,6 +218,10 @@ class Whitener:
         )
         factor[status != Status.OK] = np.nan
         return factor
+
+
+def _data_key(experiment: Experiment) -> Hashable:
+    return experiment.data and (experiment.data.sha256, experiment.times, experiment.measure)
 
 
 def _size_at_start(formula: Expr, study: Study) -> float:

@@ -155,3 +155,12 @@ def test_the_bundled_gene_expression_study_gives_the_closed_forms(tmp_path):
         factor = pooled_factor(cube, [name])
         assert dendrogram(factor)["height"][-1].item() == pytest.approx(root, abs=1e-5)
         assert identifiability(factor)["count"] == count
+
+
+def test_an_experiment_with_data_counts_the_rows_that_it_has(run, tmp_path):
+    rows = ["observable,time,value,sd", "y,1,1,", "y,1,1,", "y,1,1,0.25", "y,2,1,0.1", "z,3,1,", "z,2,,"]
+    (tmp_path / "data.csv").write_text("\n".join(rows))
+    noises = {"y": {"relative": 0.5}, "z": {"sd": 2}}
+    observables = {name: {"formula": "x", "noise": noise} for name, noise in noises.items()}
+    cube = run(CONSTANT, None, observables=observables, experiments={"e": {"data": tmp_path / "data.csv"}})
+    assert fisher(cube) == pytest.approx(2 * 6 + 16 + 100 + 0.25)

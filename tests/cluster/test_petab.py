@@ -1,0 +1,98 @@
+"""PEtab out and in again gives the same experiments."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from petab import v2
+
+import cluster
+from benchmarks.petab_problems import at_nominal_values, by_roadrunner
+from sweep.analysis.factors import pooled_factor
+from sweep.analysis.fisher import fisher_matrix
+
+MODEL = "x' = k*(1 + u) - g*x; y' = a*x^2/(K^2 + x^2) - y; x = k/g; y = 0; k = 10; g = 2; a = 9; K = 8; u = 0"
+STUDY = """
+model = "m.ant"
+[parameters]
+"*" = { dist = "loguniform", fold = 2 }
+K = { dist = "lognormal", sigma = 0.5 }
+a = { dist = "gamma", shape = 9, rate = 2 }
+[observables]
+x = { formula = "x ** 2", noise = { log_sd = 0.1 } }
+y = { formula = "y", noise = { sd = "0.02 * maximum", relative = 0.02 } }
+[experiments.inhibited]
+times = [1, 3, inf]
+equilibrate = true
+scale = { k = 0.5 }
+inputs.g = { pulses = { level = 0.1, start = 0.5, width = 1, gap = 1, count = 2 }, relative = true }
+inputs.y = { doses = [[2, 3]] }
+replicates = 2
+done = true
+[experiments.course]
+times = { stop = 6, count = 7 }
+equilibrate = 2
+[solver]
+rtol = 1e-8
+[search]
+template = "course"
+input = "u"
+level = 2
+width = { dist = "uniform", low = 0.1, high = 3 }
+candidates = 20
+checks = 2
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_a_space(tmp_path, monkeypatch):
+    (tmp_path / "my work").mkdir()
+    monkeypatch.chdir(tmp_path / "my work")
+
+
+def search(shape):
+    Path("m.ant").write_text(MODEL)
+    Path("s.toml").write_text(STUDY + shape)
+    cluster.run("s.toml")
+
+
+def test_an_exported_problem_is_valid_and_teaches_what_the_study_does(command):
+    search("pulses = 1")
+    for file in ("best.toml", "best.yaml"):
+        assert command("export", "s.zarr", "-o", file).code == 0
+    assert not v2.Problem.from_yaml(Path("best.yaml").resolve()).validate().has_errors()
+    assert command("init", Path("best.yaml").resolve(), "-o", "again.toml").code == 0
+    first, again = (fisher_matrix(pooled_factor(cluster.run(f"{n}.toml")).values) for n in ("best", "again"))
+    assert again == pytest.approx(first, rel=1e-4)
+    study, returned = (cluster.read_study(f"{name}.toml").study for name in ("best", "again"))
+    assert at_nominal_values(returned).chi2 < 1e-6
+    for name, prior in study.space.priors.items():
+        same = returned.space.priors[{"k": "k_own"}.get(name, name)]
+        assert same.quantile(np.array([0.1, 0.9])) == pytest.approx(prior.quantile(np.array([0.1, 0.9])))
+
+
+def test_a_ramp_is_refused_and_nothing_is_written(command):
+    search("ramps = 1")
+    result = command("export", "s.zarr", "-o", "best.yaml")
+    assert result.code == 2 and "no form for the input u" in result.err
+    assert not list(Path().glob("best*"))
+
+
+@pytest.mark.parametrize("text", [None, "", "a: [", "format_version: 1", "format_version: 2.0.0\nx: 1"])
+def test_a_broken_problem_gets_one_message(command, text):
+    if text is not None:
+        Path("p.yaml").write_text(text)
+    result = command("init", "p.yaml")
+    assert result.code == 2 and "p.yaml" in result.err and not Path("p.toml").exists()
+
+
+def test_a_published_problem_with_log10_noise(command, suite):
+    problem = next(suite("petab-benchmarks").glob("**/Elowitz_Nature2000.yaml"))
+    assert command("init", problem, "-o", "e.toml").code == 0
+    study, reference = cluster.read_study("e.toml").study, by_roadrunner(problem)
+    fit = at_nominal_values(study)
+    assert fit.simulated == pytest.approx(reference, rel=1e-5)
+    values = np.loadtxt(next(Path("e_files").glob("*.csv")), delimiter=",", skiprows=1, usecols=2)
+    residuals = np.log10(values / reference) / study.space.nominal["sigma"]
+    assert fit.chi2 == pytest.approx((residuals**2).sum(), rel=1e-4)
+    assert study.space.priors["sigma"].dist == "loguniform"
