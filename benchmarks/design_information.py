@@ -51,7 +51,7 @@ def coverage() -> None:
     """How often the 95% interval holds the truth: by nested bounds, and by importance sampling."""
     for name, experiment, samples in (
         ("line", "e", 2000),
-        ("precise line, intercept", "e", 400),
+        ("precise line", "e", 400),
         ("drug", "even", 400),
     ):
         case = cases()[name]

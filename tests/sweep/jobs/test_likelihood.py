@@ -37,7 +37,8 @@ def with_data(text, **more):
 
 
 def test_the_likelihood_keeps_every_constant():
-    rows = "linear,1,0.9,,,\nblot,2,0.2,,,faint\nlinear,1,0.5,0.2,,\nbare,1,2.5,0.4,5,\nlinear,3,,,,\nlost,0,0,,,"
+    rows = "linear,1,0.9,,,\nblot,2,0.2,,,faint\nlinear,1,0.5,0.2,,\nbare,1,2.5,0.4,5,"
+    rows += "\nlinear,3,,,,\nlost,0,0,,,"
     likelihood = Likelihood(with_data("Observable,Time,Value,SD,x0,Notes\n" + rows), ["e"])
     k = np.exp(0.5 * np.array([-1.0, 0.4]))
     x = 2 * np.exp(-k)
