@@ -115,6 +115,7 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         for name in lively[:1]
         if f"{name}_max" not in names
     ]
+    samples = _samples(len(quantities) * len(constants))
     return _TEMPLATE.format(
         file=_quoted(file),
         model=_quoted(source),
@@ -125,10 +126,15 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         keep='keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`'
         if constants and not (isinstance(model, PythonModel) and "rng" in model.arguments)
         else 'keep = ["trajectories"]',
-        samples='samples = 1000\nmethod = "lhs"  # or sobol, random, saltelli, morris'
+        samples=f'samples = {samples}\nmethod = "lhs"  # or sobol, random, saltelli, morris'
         if constants
         else "# samples = 1000",
     )
+
+
+def _samples(derivatives: int) -> int:
+    """Fewer for a larger model, so that a first run with Fisher information is soon over."""
+    return 1000 if derivatives <= 500 else 100 if derivatives <= 5000 else 16
 
 
 def _times(times: list[float]) -> str:

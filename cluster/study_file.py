@@ -47,7 +47,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        is_model = path.suffix.lower() in (".xml", ".sbml", ".ant", ".py")
+        is_model = path.suffix.lower() in (".xml", ".sbml", ".ant", ".py", ".yaml", ".yml")
         hint = f" To write a study for a model, use `sweep init {path}`." if is_model else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
 

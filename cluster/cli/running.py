@@ -98,7 +98,8 @@ def _execute(job: "Job", cube: str, compute: "Compute", overwrite: bool, detach:
             {"cube": cube, "complete": complete, "runs": job.runs, "status": counts, "seconds": seconds}
         )
     elif complete:
-        print(f"{cube} is complete: {job.runs:,} runs, after {seconds:.1f} s. See `sweep info {quoted}`.")
+        runs = "one run" if job.runs == 1 else f"{job.runs:,} runs"
+        print(f"{cube} is complete: {runs}, after {seconds:.1f} s. See `sweep info {quoted}`.")
     else:
         print(f"Submitted. Watch it with `sweep status {quoted}`.")
 

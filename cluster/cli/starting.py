@@ -1,5 +1,6 @@
 """`sweep init` and `sweep example`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ def init(
     from cluster.starters import write_starter
 
     study = write_starter(model, output)
-    print(f"Wrote {study}. Check its times, priors and noise, then `sweep run {study}`.")
+    print(f"Wrote {study}. Check its times, priors and noise, then `sweep run {shlex.quote(str(study))}`.")
 
 
 def example(
@@ -38,7 +39,8 @@ def example(
 
     if name is not None:
         files = copy_example(name, output)
-        print(f"Wrote {', '.join(map(str, files))}. Run it with `sweep run {files[0]}`.")
+        study = shlex.quote(str(files[0]))
+        print(f"Wrote {', '.join(map(str, files))}. Run it with `sweep run {study}`.")
     elif json:
         print_json(list_examples())
     else:

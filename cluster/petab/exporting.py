@@ -54,8 +54,11 @@ def petab_files(study: Study, path: Path) -> dict[Path, bytes]:
         "experiment": experiments,
         "observable": observables,
         "measurement": measurements,
-        "parameter": list(protocols.parameters()),
     }
+    cells = [row["targetValue"] for row in conditions]
+    cells += [row[key] for row in observables for key in ("observableFormula", "noiseFormula")]
+    used = {*study.model.names, *re.findall(r"\w+", " ".join(cells))}
+    tables["parameter"] = [row for row in protocols.parameters() if row["parameterId"] in used]
     model = path.with_name(f"{path.stem}_model.xml")
     files = {model: libsbml.writeSBMLToString(flat_document(study.model.text, None)[0]).encode()}
     problem: Row = {"format_version": "2.0.0"}

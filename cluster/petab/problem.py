@@ -61,6 +61,8 @@ def read_problem(path: Path) -> Problem:
             return _format_1(path, complaints) if get_major_version(path) == 1 else _format_2(path)
     except InputError:
         raise
+    except FileNotFoundError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     except Exception as error:  # the library has no error of its own, and lets those of its parsers through
         cause = " ".join(str(getattr(error, "message", error)).split())
         raise InputError(f"This is not a valid PEtab problem: {cause}") from None

@@ -4,12 +4,15 @@ import ast
 import math
 import re
 from collections.abc import Callable, Collection, Iterable
+from itertools import accumulate
 
 from sweep.errors import InputError, suggestion
 from sweep.expressions import ONE, TIME, ZERO, Expr, constant, symbol
 from sweep.expressions.functions import all_of, log, sqrt
 from sweep.model.equations import Model, amount_variable
 from sweep.model.operators import OPERATORS, call
+
+DEEPEST_BRACKETS = 100
 
 # A name of the model or the study beats any of these.
 _CONSTANTS = {"time": TIME, "pi": constant(math.pi), "inf": constant(math.inf), "true": ONE, "false": ZERO}
@@ -83,6 +86,9 @@ class _Formula:
         return placeholder
 
     def expression(self) -> Expr:
+        depths = accumulate((mark == "(") - (mark == ")") for mark in self.source)
+        if max(depths, default=0) > DEEPEST_BRACKETS:
+            raise InputError(f"brackets may be nested up to {DEEPEST_BRACKETS} deep.")
         try:
             root = ast.parse(self.source, mode="eval").body
         except SyntaxError:

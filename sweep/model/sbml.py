@@ -13,9 +13,17 @@ from sweep.model.mathml import MathReader
 from sweep.model.rate_of import define_rates
 from sweep.model.volumes import store_amounts
 
+MOST_SPECIES, MOST_REACTIONS = 10_000, 100_000
+
 
 def model_from_sbml(sbml: Any, text: str) -> Model:
     """The equations of a libSBML model."""
+    for kind, count, most in (
+        ("species", sbml.getNumSpecies(), MOST_SPECIES),
+        ("reactions", sbml.getNumReactions(), MOST_REACTIONS),
+    ):
+        if count > most:
+            raise InputError(f"A model may have up to {most:,} {kind}, and this has {count:,}.")
     reader = _Reader(sbml)
     model = match_variables(reader.model(text), reader.residuals, reader.free_variables())
     model = define_rates(solve_linear_rules(store_amounts(_with_default_values(model, reader.declared))))

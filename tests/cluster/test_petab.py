@@ -16,6 +16,7 @@ STUDY = """
 model = "m.ant"
 [parameters]
 "*" = { dist = "loguniform", fold = 2 }
+u = 0
 K = { dist = "lognormal", sigma = 0.5 }
 a = { dist = "gamma", shape = 9, rate = 2 }
 [observables]
@@ -32,6 +33,7 @@ done = true
 [experiments.course]
 times = { stop = 6, count = 7 }
 equilibrate = 2
+set = { y = 1 }
 [solver]
 rtol = 1e-8
 [search]
