@@ -78,7 +78,7 @@ class Likelihood:
             raise InputError(
                 f"{study.model.name}() takes rng, and the likelihood of random outputs is unknown."
             )
-        self.study, self.experiments = study, tuple(experiments)
+        self.study, self.experiments, self.device = study, tuple(experiments), device
         self.scores = NormalScores(study, experiments, first)
         space = study.space
         self.formulas = study.formulas(space.names)
@@ -211,7 +211,7 @@ class Likelihood:
     @cached_property
     def _kept(self) -> dict[str, NDArray[np.bool_]]:
         """What always vanishes, as at the start or in a knockout, has no density and says nothing."""
-        kept = {}
+        kept: dict[str, Any] = {}
         for name, data in self._planned.items():
             value, sd = self._moments(name, self._probed)
             vanishes, zero = self._vanishes(name, value, sd), self._zero[name]
