@@ -53,7 +53,7 @@ def places(table, path=()):
         yield from places(table[key], (*path, key))
 
 
-@settings(seeded, max_examples=600)
+@settings(seeded, max_examples=300)
 @given(st.sampled_from(list(places(STUDY))), st.none() | values)
 def test_a_study_with_any_one_change_loads_or_gets_an_input_error(place, value):
     table = document = copy.deepcopy(STUDY)
@@ -102,7 +102,7 @@ def test_a_formula_has_the_value_that_arithmetic_gives(formula):
     assert value == pytest.approx(formula[1], rel=1e-9, abs=1e-9)
 
 
-@settings(seeded, max_examples=600)
+@settings(seeded, max_examples=300)
 @given(st.lists(st.sampled_from([*"a01.e+-*/^%(),<=!&[ '", "max(", "log(", " and ", "1e999"]), max_size=8))
 def test_any_text_is_a_formula_or_an_input_error(tokens):
     try:

@@ -1,4 +1,4 @@
-"""The bundled studies of information, networks and modes, run and analysed as docs/findings.md reports."""
+"""The bundled studies of information, networks and modes, run and analysed as docs/papers reports."""
 
 import json
 
