@@ -1,6 +1,6 @@
 """The engine on a GPU, against all cores of the same machine and against diffrax on the same GPU.
 
-    python -m benchmarks.gpu [--samples 10000000] [--no-diffrax]
+    python -m benchmarks.gpu [--samples 10000000] [--diffrax Kvaerno5 [--batch 65536]]
 
 Times are wall time for samples that are already drawn, from and to the host's memory, without compilation.
 Both devices run the bundled studies in the blocks of `sweep run`, on one thread for each core.
@@ -14,11 +14,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 
 from benchmarks.problems import deviations
 from cluster import read_study
 from cluster.bundled import copy_example
+from designs.information.kernel import log_sums
 from sweep.jobs.simulation import make_simulator
 from sweep.study.solver import Solver
 
@@ -62,8 +65,24 @@ def against_the_cores(name: str, samples: int) -> None:
     )
 
 
-def against_diffrax(samples: int) -> None:
-    from benchmarks.diffrax_peer import METHODS, diffrax_solver
+def nested_kernel() -> None:
+    random = np.random.default_rng(0)
+    data, mean, sd = random.normal(size=(8192, 32)), random.normal(size=(32_768, 32)), np.ones((1, 32))
+    rates = {}
+    for device in ("cpu", "cuda"):
+        with ThreadPoolExecutor(CORES) as pool:
+            log_sums(data[:8], mean, sd, device)
+            started = time.perf_counter()
+            list(pool.map(lambda _, device=device: log_sums(data, mean, sd, device), range(4 * CORES)))
+        rates[device] = 4 * CORES * len(data) * len(mean) / (time.perf_counter() - started)
+    slow, fast = rates.values()
+    print(
+        f"nested kernel, 32 data: {slow:.2e} pairs/s on {CORES} cores, {fast:.2e} on the GPU, {fast / slow:.1f}x"
+    )
+
+
+def against_diffrax(samples: int, method: str, batch: int) -> None:
+    from benchmarks.diffrax_peer import diffrax_solver
 
     case = Case("mek-erk")
     few = case.values[:4096]
@@ -72,32 +91,31 @@ def against_diffrax(samples: int) -> None:
     def error(result: np.ndarray) -> float:
         return float(np.percentile(np.nan_to_num(deviations(result[: len(few)], reference), nan=np.inf), 95))
 
-    for method in METHODS:
-        solve = diffrax_solver(case.job.study, case.job.rows.names, method, rtol=1e-6)
-        target = error(solve(case.values))
-        started = time.perf_counter()
-        solve(case.values)
-        theirs = BLOCK / (time.perf_counter() - started)
-        rtol = next(
-            r for r in 10.0 ** np.arange(-4, -12, -0.5) if error(case.solver("cuda", r)(few)) <= target
-        )
-        ours = case.rate(case.solver("cuda", rtol), samples)
-        print(
-            f"diffrax {method}: {theirs:,.0f}/s at error {target:.1e};"
-            f" ours {ours:,.0f}/s at rtol {rtol:.0e}, {ours / theirs:.0f}x",
-            flush=True,
-        )
+    solve = diffrax_solver(case.job.study, case.job.rows.names, method, rtol=1e-6, batch=batch)
+    started = time.perf_counter()
+    result = solve(case.values[:batch])
+    theirs, target = batch / (time.perf_counter() - started), error(result)
+    rtol = next(r for r in 10.0 ** np.arange(-4, -12, -0.5) if error(case.solver("cuda", r)(few)) <= target)
+    ours = case.rate(case.solver("cuda", rtol), samples)
+    print(
+        f"diffrax {method}, {batch:,} at once: {theirs:,.0f}/s at error {target:.1e},"
+        f" {(~np.isfinite(result)).any(axis=(1, 2)).sum()} failed;"
+        f" ours {ours:,.0f}/s at rtol {rtol:.0e}, {ours / theirs:.0f}x"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=10**7)
-    parser.add_argument("--no-diffrax", action="store_true")
+    parser.add_argument("--diffrax", metavar="METHOD", help="race this solver of diffrax instead")
+    parser.add_argument("--batch", type=int, default=BLOCK, help="samples that diffrax solves at once")
     options = parser.parse_args()
-    against_the_cores("mek-erk", options.samples)
-    against_the_cores("nfkb", options.samples // 10)
-    if not options.no_diffrax:
-        against_diffrax(options.samples)
+    if options.diffrax:
+        against_diffrax(options.samples, options.diffrax, options.batch)
+    else:
+        against_the_cores("mek-erk", options.samples)
+        against_the_cores("nfkb", options.samples // 10)
+        nested_kernel()
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ class Batch:
     def _run_at_once(self, values: Floats, samples: NDArray[np.int64], is_second_try: bool) -> list[Outcome]:
         kernel, system, rows = self.compiled.kernel(is_second_try), self.system, len(values)
         extra = list(self.compiled.start.extra_arguments.values())
-        arguments = np.hstack([values, np.tile(extra, (rows, 1))]) if extra else np.ascontiguousarray(values)
+        arguments = np.ascontiguousarray(np.hstack([values, np.tile(extra, (rows, 1))]) if extra else values)
         edges, port_plans, valid = self._edges(arguments)
         outputs = rows * np.cumsum([0, *map(len, self.times)])
         buffers = Buffers[Any](*[0] * len(Buffers._fields))._replace(

@@ -169,7 +169,7 @@ class Simulation:
         """Each variable as (row, experiment, ...). `values` is one table, or one each if apart."""
         outcomes: dict[str, Outcome] = {}
         for simulator, table in zip(self._simulators, values, strict=True):
-            outcomes.update(simulator.run(np.ascontiguousarray(table), keys))
+            outcomes.update(simulator.run(table, keys))
         return self.results(outcomes, values)
 
     def results(

@@ -67,4 +67,5 @@ class Program:
 
 
 def _address(buffer: NDArray[Any] | int) -> int:
+    assert isinstance(buffer, int) or buffer.flags.c_contiguous
     return buffer if isinstance(buffer, int) else buffer.ctypes.data

@@ -9,15 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sweep.engine.codegen import cuda
 from sweep.errors import InputError
 
-HAS_GPU = bool(shutil.which("nvidia-smi"))
-needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
 
 OSCILLATOR = "x' = u/(1 + y^h) - 0.3*x; y' = k*x - 0.3*y; x = 1; y = 0; u = 1; h = 2.5; k = 1\n"
 PULSES = {"u": {"pulses": {"level": 5, "width": "k", "gap": 3, "count": 3}}}
 ROWS = {"k": np.linspace(0.5, 2, 300), "h": np.linspace(1, 6, 300)}
 
 
-@pytest.mark.skipif(HAS_GPU, reason="needs a machine with no GPU")
+@pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="needs a machine with no GPU")
 def test_without_a_gpu_there_is_a_clear_message(run):
     with pytest.raises(InputError, match="The device cuda needs"):
         run(OSCILLATOR, "x", [1], device="cuda")
@@ -35,7 +33,7 @@ def test_a_kernel_becomes_ptx_that_never_rounds_otherwise_than_the_cpu(run, monk
     assert "mul.f64" not in stopped.value.value  # which the assembler may fuse, unlike mul.rn.f64
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("text", "options"),
     [

@@ -2,6 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from sweep.engine import Simulator
+from sweep.expressions import symbol
+from sweep.model import model_from_text
+from sweep.study.experiments import Experiment
+
 GENE = "r' = kr - gr*r; p' = kp*r - gp*p; r = 0; p = 0; kr = 100; gr = 1.2; kp = 2; gp = 0.8"
 DECAY = "x' = u - k*x^2; x = 1; u = 1\n"
 TIMES = [0.7, 1.9, 3.3, 4.9]
@@ -66,3 +71,15 @@ def test_states_and_derivatives_converge_at_fifth_order(run):
         )
 
     assert_allclose(np.log2(errors(20) / errors(40)), 5, atol=0.4)
+
+
+def test_rows_may_be_laid_out_by_column_when_an_unknown_is_not_varied():
+    simulator = Simulator(
+        model_from_text("x' = a + b*c; x = 0; a = 1; b = 1; c = 10"),
+        varied=["a", "b"],
+        unknowns=["c"],
+        observables={"x": symbol("x")},
+        experiments={"only": Experiment(times=[1])},
+    )
+    outcome = simulator.run(np.array([[1.0, 2, 3], [4, 5, 6]]).T, range(3))["only"]
+    assert_allclose(outcome.trajectories.ravel(), [41, 52, 63])
