@@ -1,4 +1,5 @@
 import functools
+import shutil
 import tarfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,3 +42,12 @@ def command(capsys):
         return SimpleNamespace(code=ended.value.code, **capsys.readouterr()._asdict())
 
     return run
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs an NVIDIA GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not shutil.which("nvidia-smi"):
+        pytest.skip("needs an NVIDIA GPU")

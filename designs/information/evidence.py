@@ -164,7 +164,12 @@ class Group:
             statuses += np.bincount(prediction.status, minlength=len(Status))
             for term in data:
                 sums[term] = np.logaddexp(
-                    sums[term], bank_sums(data[term], hypothesis.part(prediction, term.experiments))
+                    sums[term],
+                    bank_sums(
+                        data[term],
+                        hypothesis.part(prediction, term.experiments),
+                        hypothesis.likelihood.device,
+                    ),
                 )
         return sums, statuses
 
@@ -224,9 +229,9 @@ class Group:
         return -np.logaddexp(0, rivals[:, None] - joint[self.model, np.arange(len(self.model))])
 
 
-def bank_sums(data: Floats, bank: Prediction) -> Floats:
+def bank_sums(data: Floats, bank: Prediction, device: str = "cpu") -> Floats:
     """With no data, every member that did not fail has a likelihood of 1."""
     if data.shape[1]:
-        return log_sums(data, bank.mean, bank.sd)
+        return log_sums(data, bank.mean, bank.sd, device)
     with np.errstate(divide="ignore"):
         return np.full(len(data), np.log(np.sum(bank.status == Status.OK)))

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 from scipy.special import logsumexp
 
+from designs.information.gpu_kernel import log_sums_of_products
 from sweep.analysis.fisher import Floats
 from sweep.jobs.likelihood import log_density
 
@@ -20,7 +21,7 @@ _LN2 = math.log(2)
 _SERIES = tuple(np.float32(_LN2**n / math.factorial(n)) for n in range(6, -1, -1))  # of 2^x, for |x| <= 1/2
 
 
-def log_sums(data: Floats, mean: Floats, sd: Floats) -> Floats:
+def log_sums(data: Floats, mean: Floats, sd: Floats, device: str = "cpu") -> Floats:
     """For each row of data, the logarithm of its likelihoods' sum over the bank's rows. Failed rows add 0."""
     is_sound = ~np.isnan(mean[:, 0])
     if not is_sound.all():
@@ -28,7 +29,8 @@ def log_sums(data: Floats, mean: Floats, sd: Floats) -> Floats:
     if not len(mean):
         return np.full(len(data), -np.inf)
     left, right, offset, is_safe = _factors(data, mean, sd)
-    sums = _tiled(left, right if is_safe.all() else right[is_safe]) + offset
+    summed = log_sums_of_products if device == "cuda" else _tiled
+    sums = summed(left, right if is_safe.all() else right[is_safe]) + offset
     if not is_safe.all():
         far = _rows(mean, sd, ~is_safe)
         sums = np.logaddexp(sums, [logsumexp(log_density(row, *far)) for row in data])

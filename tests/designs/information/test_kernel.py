@@ -10,18 +10,19 @@ def plain(data, mean, sd):
     return np.where(np.isnan(fits), -np.inf, fits)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("noise", ["wide", "narrow", "relative", "minute"])
 @pytest.mark.parametrize("offset", [0, 1e6])
-def test_against_the_formula(noise, offset):
+def test_against_the_formula(noise, offset, device):
     rng = np.random.default_rng(0)
-    mean = offset + np.exp(rng.normal(0, 2 if noise == "relative" else 0.3, (1301, 5)))
+    mean = offset + np.exp(rng.normal(0, 2 if noise == "relative" else 0.3, (4301, 5)))
     sizes = {"wide": 2.0, "narrow": 1e-3, "minute": 1e-9}
     sd = 0.1 * (mean - offset) if noise == "relative" else np.full((1, 5), sizes[noise])
     data = (mean + sd * rng.standard_normal(mean.shape))[-131:]
     data[0] += 1e3  # every term underflows, and none may be dropped
     mean[7], mean[8] = np.nan, 1e13
     expected = plain(data, mean, sd)
-    np.testing.assert_allclose(log_sums(data, mean, sd), special.logsumexp(expected, axis=1), 1e-9, 1e-4)
+    np.testing.assert_allclose(log_sums(data, mean, sd, device), special.logsumexp(expected, axis=1), 1e-9, 1e-4)
     np.testing.assert_allclose(log_likelihoods(data, mean, sd), expected, 1e-6, 1e-4)
 
 
