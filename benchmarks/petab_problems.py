@@ -25,7 +25,6 @@ class Fit(NamedTuple):
 def at_nominal_values(study):
     """Through the likelihood that [inference] uses."""
     likelihood = Likelihood(study, list(study.experiments))
-    likelihood.compile()
     nominal = np.array([[study.space.nominal[name] for name in likelihood.scores.columns]])
     likelihood.scores.values = lambda _: nominal  # a value on a prior's bound has no finite score
     mean, sd, _ = likelihood.predict(nominal)
@@ -61,7 +60,8 @@ def by_roadrunner(path):
                 sbml.removeInitialAssignment(name)
                 (element.setValue if sbml.getParameter(name) else element.setInitialConcentration)(value)
         runner = roadrunner.RoadRunner(libsbml.writeSBMLToString(document))
-        runner.integrator.relative_tolerance, runner.integrator.absolute_tolerance = 1e-10, 1e-16
+        tolerances = (1e-12, 1e-24) if sbml.getNumSpecies() < 100 else (1e-10, 1e-16)
+        runner.integrator.relative_tolerance, runner.integrator.absolute_tolerance = tolerances
         runner.integrator.maximum_num_steps = 10**6
         if before:
             runner.simulate(0, 1e7, 2)

@@ -46,5 +46,7 @@ def tallies_of(study: Study, name: str) -> dict[str, Tally]:
     for observable in study.measured(name):
         own = data[data.observable == observable]
         places, weights = np.searchsorted(times, own.time), (np.isnan(own.sd), np.nan_to_num(own.sd**-2))
-        tallies[observable] = Tally(*(np.bincount(places, each, len(times)) for each in weights))
+        tallies[observable] = Tally(
+            *(np.bincount(places, each, len(times)).astype(float) for each in weights)
+        )
     return tallies
