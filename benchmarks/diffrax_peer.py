@@ -18,7 +18,6 @@ from sweep.study.study import Study
 
 jax.config.update("jax_enable_x64", True)
 
-MOST_STEPS = 4096  # its default. A batch waits for its slowest sample, so more would only slow it
 OPERATIONS = {name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le")}
 OPERATIONS |= {"div": operator.truediv, "select": jnp.where}
 
@@ -30,7 +29,9 @@ def evaluate(formulas: Sequence[Expr], leaves: dict) -> jax.Array:
     return jnp.array([values[formula] for formula in formulas], dtype=float)
 
 
-def diffrax_solver(study: Study, varied: Sequence[str], method: str, rtol: float, batch: int) -> Callable:
+def diffrax_solver(
+    study: Study, varied: Sequence[str], method: str, rtol: float, batch: int, max_steps: int
+) -> Callable:
     assert jax.default_backend() == "gpu"
     (experiment,) = study.experiments.values()
     observables = tuple(study.formulas(varied).values())
@@ -56,7 +57,7 @@ def diffrax_solver(study: Study, varied: Sequence[str], method: str, rtol: float
             y0=evaluate([system.initial[state] for state in system.rates], given),
             saveat=diffrax.SaveAt(ts=times, fn=of_the_state(system.observables)),
             stepsize_controller=diffrax.ClipStepSizeController(controller, jump_ts=evaluate(jumps, given)),
-            max_steps=MOST_STEPS,
+            max_steps=max_steps,
             throw=False,
         ).ys
 

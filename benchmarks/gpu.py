@@ -1,6 +1,6 @@
 """The engine on a GPU, against all cores of the same machine and against diffrax on the same GPU.
 
-    python -m benchmarks.gpu [--samples 10000000] [--diffrax Kvaerno5 [--batch 65536]]
+    python -m benchmarks.gpu [--samples 10000000] [--diffrax Kvaerno5 [--batch 16384] [--max-steps 100000]]
 
 Times are wall time for samples that are already drawn, from and to the host's memory, without compilation.
 Both devices run the bundled studies in the blocks of `sweep run`, on one thread for each core.
@@ -81,7 +81,7 @@ def nested_kernel() -> None:
     )
 
 
-def against_diffrax(samples: int, method: str, batch: int) -> None:
+def against_diffrax(samples: int, method: str, batch: int, max_steps: int) -> None:
     from benchmarks.diffrax_peer import diffrax_solver
 
     case = Case("mek-erk")
@@ -91,7 +91,7 @@ def against_diffrax(samples: int, method: str, batch: int) -> None:
     def error(result: np.ndarray) -> float:
         return float(np.percentile(np.nan_to_num(deviations(result[: len(few)], reference), nan=np.inf), 95))
 
-    solve = diffrax_solver(case.job.study, case.job.rows.names, method, rtol=1e-6, batch=batch)
+    solve = diffrax_solver(case.job.study, case.job.rows.names, method, 1e-6, batch, max_steps)
     started = time.perf_counter()
     result = solve(case.values[:batch])
     theirs, target = batch / (time.perf_counter() - started), error(result)
@@ -108,10 +108,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=10**7)
     parser.add_argument("--diffrax", metavar="METHOD", help="race this solver of diffrax instead")
-    parser.add_argument("--batch", type=int, default=BLOCK, help="samples that diffrax solves at once")
+    parser.add_argument("--batch", type=int, default=16_384, help="samples that diffrax solves at once")
+    parser.add_argument("--max-steps", type=int, default=100_000, help="for diffrax")
     options = parser.parse_args()
     if options.diffrax:
-        against_diffrax(options.samples, options.diffrax, options.batch)
+        against_diffrax(options.samples, options.diffrax, options.batch, options.max_steps)
     else:
         against_the_cores("mek-erk", options.samples)
         against_the_cores("nfkb", options.samples // 10)
