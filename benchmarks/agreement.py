@@ -46,7 +46,7 @@ def our_result(problem: Problem, rtol: float | None = None) -> NDArray[np.float6
 def _second_opinion(problem: Problem, theirs: NDArray[np.float64]) -> str:
     try:
         third = solve(problem.model, problem.experiment.output_times, map(symbol, problem.outputs))[None]
-    except RuntimeError as failure:
+    except (RuntimeError, ValueError) as failure:
         return f"SciPy gives up. {failure}"
     results = {"ours": our_result(problem), "ours at 1e-10": our_result(problem, 1e-10), "peer": theirs}
     return "from SciPy: " + ", ".join(f"{who} {deviations(r, third)[0]:.1e}" for who, r in results.items())

@@ -71,7 +71,6 @@ class Batch:
         buffers = self._launch(
             kernel, buffers, self._experiment_plans(rows, outputs, port_plans), outputs[-1]
         )
-        self.last_steps = buffers.summaries[..., 1]
         outcomes = []
         for i, (times, summary) in enumerate(zip(self.times, buffers.summaries, strict=True)):
             trajectories, sensitivities = (
@@ -81,7 +80,7 @@ class Batch:
             status = np.where(valid[i], summary[:, 0], Status.INVALID_PROTOCOL).astype(np.uint8)
             by_unknown = sensitivities.swapaxes(2, 3) if system.unknowns else None
             outcomes.append(
-                Outcome(trajectories, summary[:, 2:], status, np.full(rows, is_second_try), by_unknown)
+                Outcome(trajectories, summary[:, 1:], status, np.full(rows, is_second_try), by_unknown)
             )
         return outcomes
 
@@ -95,7 +94,7 @@ class Batch:
             plans=np.array(plans, np.float64),
             trajectories=np.empty((outputs, len(system.observables))),
             sensitivities=np.empty((outputs, len(system.unknowns), len(system.observables))),
-            summaries=np.empty((len(plans), rows, 2 + len(system.features))),
+            summaries=np.empty((len(plans), rows, 1 + len(system.features))),
         )
         kernel.run(buffers, [buffers.trajectories, buffers.sensitivities, buffers.summaries], runs)
         return buffers

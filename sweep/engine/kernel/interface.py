@@ -21,7 +21,7 @@ class Buffers(NamedTuple, Generic[T]):
     carried: T  # all that an equilibration leaves to the runs that start from it
     trajectories: T  # (row, time, observable) for each plan
     sensitivities: T  # (row, time, unknown, observable) for each plan
-    summaries: T  # (run, status and steps and features)
+    summaries: T  # (run, status and then features)
     lapack_factor: T
     lapack_solve: T
     lapack_letter: T

@@ -101,8 +101,8 @@ class Loop:
     def _finish(self) -> None:
         lane = self.lane
         features = [self.trackers[formula].result(stat) for formula, stat in self.system.features]
-        summary = lane.memory.array(2 + len(features), scratch=True)
-        self.code.assign(summary, [lane.status, lane.steps, *features])
+        summary = lane.memory.array(1 + len(features), scratch=True)
+        self.code.assign(summary, [lane.status, *features])
         lane.buffers.summaries.write(lane.run * summary.size, summary)
         if self.system.equilibrates:
             with self.code.when(lane.plan.save_to >= 0):
