@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
+# A terminal sends Ctrl-C to local workers too. With this they end at once, and print no traceback.
+_END_AT_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"
 
 SAFE_SETTINGS = {
     # Dask's HTTP servers are plain and open to anyone, even with TLS and no dashboard, and they serve logs.
@@ -62,6 +64,7 @@ def client_for(compute: "Compute") -> Iterator[Client]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                 memory_limit=0,
+                preload=[_END_AT_CTRL_C],
                 silence_logs=logging.CRITICAL,
             ) as local,
             Client(local, set_as_default=False) as client,

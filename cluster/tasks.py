@@ -1,14 +1,15 @@
 """What a task does: compute blocks and store them, so that a crash at any moment leaves nothing wrong."""
 
 import threading
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+import sweep
 from cluster.errors import RunError
 from cluster.records import fingerprint, restore_job
 from sweep.cube import StoredCube
@@ -65,10 +66,12 @@ class Ticket:
     address: str
     run_id: str
     fingerprint: str
+    version: str  # of the submitter's signal-sweep
 
     @classmethod
     def of(cls, cube: StoredCube) -> "Ticket":
-        return cls(cube.storage.address, cube.attributes["run_id"], fingerprint(cube.attributes))
+        attributes = cube.attributes
+        return cls(cube.storage.address, attributes["run_id"], fingerprint(attributes), sweep.__version__)
 
     def open_cube(self) -> StoredCube:
         try:
@@ -89,6 +92,8 @@ _opening = threading.Lock()
 
 @lru_cache(maxsize=8)
 def _open(ticket: Ticket) -> Work:
+    if ticket.version != sweep.__version__:
+        raise RunError(f"A worker has signal-sweep {sweep.__version__}, and the job needs {ticket.version}.")
     cube = ticket.open_cube()
     try:
         # The fingerprint shows that any code in the cube is what the submitter ran or trusted.
@@ -99,13 +104,19 @@ def _open(ticket: Ticket) -> Work:
     return Work(job, cube)
 
 
+@contextmanager
+def _writing(cube: StoredCube) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot write to {cube.storage.name}: {error.strerror or error}.") from None
+
+
 def run_blocks(source: Work | Ticket, stage: int, indices: Sequence[int], *_earlier: Any) -> int:
     work = source.open()
-    for index in indices:
-        try:
+    with _writing(work.cube):
+        for index in indices:
             work.run_block(work.job.stages[stage], index)
-        except OSError as error:
-            raise RunError(f"Cannot write to {work.cube.storage.name}: {error.strerror or error}.") from None
     return len(indices)
 
 
@@ -117,5 +128,6 @@ def end_stage(source: Work | Ticket, stage: int, *_blocks: Any) -> int:
             f"{len(missing)} finished blocks are not in {work.cube.storage.name}. Do all workers share it?"
         )
     if stage == len(work.job.stages) - 1:
-        work.cube.finish()
+        with _writing(work.cube):
+            work.cube.finish()
     return 0

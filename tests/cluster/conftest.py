@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
+import cluster
 
 DECAY_STUDY = """
 model = "decay.ant"
@@ -17,6 +20,32 @@ times = [0, 1, 2]
 [sweep]
 samples = 30_000
 """
+
+# One model for every kind of job, and what each kind adds to it.
+MEASURED_STUDY = """
+model = "driven.ant"
+parameters.k = { dist = "uniform", low = 0.5, high = 2 }
+observables.x = { formula = "x", noise = { sd = 0.1 } }
+experiments.e.times = [0.5, 1, 2]
+"""
+JOB_TABLES = {
+    "sweep": "sweep.samples = 100_000",
+    "search": """
+[search]
+template = "e"
+input = "u"
+pulses = [1, 2]
+level = { dist = "uniform", low = 0.1, high = 5 }
+width = { dist = "uniform", low = 0.1, high = 1 }
+gap = { dist = "uniform", low = 0.1, high = 1 }
+resolution = 0.1
+candidates = 60
+choose = 2
+checks = 8
+""",
+    "information": "information = { samples = 256, bank = 256, effort = 1 }",
+    "inference": 'experiments.e.data = "x.csv"\ninference = { particles = 100, runs = 2 }',
+}
 
 # Its runs wait for as long as a file called "hold" exists, and leave their values in a log.
 GATED_MODEL = """
@@ -39,6 +68,39 @@ def study(tmp_path, monkeypatch):
     Path("decay.ant").write_text("x -> ; k*x; x = 2; k = 1")
     Path("decay.toml").write_text(DECAY_STUDY)
     return Path("decay.toml")
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """A finished cube of each kind of job, with its study beside it as KIND.toml."""
+    folder = tmp_path_factory.mktemp("undisturbed")
+    (folder / "driven.ant").write_text("x' = u - k*x; x = 2; k = 1; u = 0")
+    (folder / "x.csv").write_text("observable,time,value\nx,0.5,1.2\nx,1,0.7\nx,2,0.3\n")
+    for kind, table in JOB_TABLES.items():
+        (folder / f"{kind}.toml").write_text(MEASURED_STUDY + table)
+        cluster.run(folder / f"{kind}.toml")
+    return {kind: folder / f"{kind}.zarr" for kind in JOB_TABLES}
+
+
+@pytest.fixture(params=JOB_TABLES)
+def each_kind(request, undisturbed, tmp_path, monkeypatch):
+    """The study of one kind of job, and its undisturbed cube."""
+    monkeypatch.chdir(tmp_path)
+    return undisturbed[request.param].with_suffix(".toml"), undisturbed[request.param]
+
+
+@pytest.fixture(scope="session")
+def with_own_disk():
+    """A function that gives the start of a command that alone sees an empty 16 MB disk at a folder."""
+
+    def prefix(folder):
+        mount = 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@"'
+        words = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(folder)]
+        if not shutil.which("unshare") or subprocess.run([*words, "true"]).returncode:
+            pytest.skip("needs permission to make a private mount namespace")
+        return words
+
+    return prefix
 
 
 @pytest.fixture
@@ -85,8 +147,8 @@ def start():
     """A function that starts `python -m ARGUMENTS`. Whatever it starts ends with the module's tests."""
     processes = []
 
-    def start(*arguments, **options):
-        command = [sys.executable, "-m", *map(str, arguments)]
+    def start(*arguments, prefix=(), **options):
+        command = [*prefix, sys.executable, "-m", *map(str, arguments)]
         processes.append(subprocess.Popen(command, text=True, start_new_session=True, **options))
         return processes[-1]
 

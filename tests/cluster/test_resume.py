@@ -1,4 +1,4 @@
-import errno
+import os
 import shutil
 import signal
 import socket
@@ -77,12 +77,18 @@ def test_a_stopped_run_resumes_to_the_same_bits(gated_study, start, wait_for, st
     assert stored_bits("gated.zarr") == stored_bits("undisturbed.zarr")
 
 
-def test_two_runs_into_one_cube_at_once(study, stored_bits):
-    cluster.run(study, "alone.zarr")
-    jobs = [cluster.read_study(study) for _ in range(3)]
+def test_two_runs_into_one_cube_at_once(each_kind, stored_bits):
+    study, alone = each_kind
+    jobs = [cluster.read_study(study) for _ in range(2)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda job: cluster.run(job, "shared.zarr"), jobs))
-    assert stored_bits("shared.zarr") == stored_bits("alone.zarr")
+    assert stored_bits("shared.zarr") == stored_bits(alone)
+
+
+def test_every_kind_of_job_has_a_dry_run_and_a_status(each_kind):
+    study, cube = each_kind
+    estimate, progress = cluster.estimate(study), cluster.status(cube)
+    assert estimate.blocks == progress.blocks == progress.blocks_done and estimate.core_seconds > 0
 
 
 @pytest.mark.parametrize(
@@ -148,18 +154,34 @@ def test_a_bad_study_or_a_small_disk_does_not_harm_the_cube_it_would_replace(stu
     assert stored_bits("decay.zarr") == before and sweep.open_cube("decay.zarr").attrs["complete"]
 
 
-def test_a_disk_that_fills_gives_an_error_and_no_done_block(study, stored_bits, monkeypatch):
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+@pytest.fixture
+def small_disk(tmp_path, with_own_disk):
+    """A real file system of 16 MB, reached through the process that holds it."""
+    (folder := tmp_path / "disk").mkdir()
+    hold = [*with_own_disk(folder), "sh", "-c", "echo; exec cat"]
+    with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        yield Path(f"/proc/{holder.pid}/root{folder}")
 
-    with monkeypatch.context() as patch:
-        patch.setattr("os.fsync", full)
-        with pytest.raises(cluster.RunError, match="No space left"):
-            cluster.run(study)
-    assert blocks_done("decay.zarr") == 0
-    cluster.run(study)
-    cluster.run(study, "undisturbed.zarr")
-    assert stored_bits("decay.zarr") == stored_bits("undisturbed.zarr")
+
+# With just room for the cube, only the last write fails: the one that marks the cube as complete.
+@pytest.mark.parametrize("pages_short", [0, 12])
+def test_a_disk_that_fills_gives_an_error_and_the_run_resumes(
+    each_kind, small_disk, stored_bits, pages_short
+):
+    study, whole = each_kind
+    cube, filler = small_disk / "cube.zarr", small_disk / "filler"
+    shutil.copytree(whole, cube)
+    filler.write_bytes(bytes(shutil.disk_usage(small_disk).free))
+    shutil.rmtree(cube)
+    with filler.open("ab") as file:
+        file.write(bytes(pages_short * os.sysconf("SC_PAGESIZE")))
+    with pytest.raises(cluster.RunError, match="No space left"):
+        cluster.run(study, cube)
+    assert not cluster.status(cube).complete and not cluster.verify(cube).damaged
+    filler.unlink()
+    cluster.resume(cube)
+    assert stored_bits(cube) == stored_bits(whole)
 
 
 def test_a_run_does_not_write_into_the_cube_that_replaced_its_own(gated_study, wait_for):
@@ -213,6 +235,18 @@ def test_damage_is_found_and_repaired(study, stored_bits, monkeypatch, key, dama
     assert cluster.verify("decay.zarr", repair=True).blocks_undone == (key != "time/c/0")
     cluster.resume("decay.zarr")
     assert stored_bits("decay.zarr") == whole
+
+
+def test_every_kind_of_job_is_repaired(each_kind, stored_bits):
+    _, whole = each_kind
+    shutil.copytree(whole, "cube.zarr")
+    bits = stored_bits(whole)
+    flipped, truncated = sorted(bits, key=lambda key: (len(bits[key]), key))[-2:]
+    flip_a_bit("cube.zarr" / flipped)
+    os.truncate("cube.zarr" / truncated, len(bits[truncated]) // 2)
+    assert set(cluster.verify("cube.zarr", repair=True).damaged) == {flipped.as_posix(), truncated.as_posix()}
+    cluster.resume("cube.zarr")
+    assert stored_bits("cube.zarr") == bits
 
 
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])

@@ -2,23 +2,43 @@
 
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import xarray as xr
+from distributed import Event
 
 import cluster
 import sweep
 from cluster.certificates import make_certificates
+from cluster.progress import stage_markers
 from sweep import InputError
+from sweep.cube import StoredCube
 
 HTTP_ON_LOOPBACK = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+ONE_THREAD = ("--host", "127.0.0.1", "--nthreads", 1, *HTTP_ON_LOOPBACK)
+
+# A client that follows several studies at once, each into a cube in its working directory.
+SUBMITTER = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import cluster
+
+scheduler, *studies = sys.argv[1:]
+jobs = {Path(study).stem + ".zarr": cluster.read_study(study) for study in studies}
+with cluster.connect(scheduler) as client, ThreadPoolExecutor(len(jobs)) as pool:
+    list(pool.map(lambda cube: cluster.run(jobs[cube], cube, client=client), jobs))
+"""
 
 
 def free_port():
@@ -41,7 +61,7 @@ def dask_cluster(start, wait_for):
     address = f"tcp://127.0.0.1:{(port := free_port())}"
     scheduler = start("dask", "scheduler", "--host", "127.0.0.1", "--port", port, *HTTP_ON_LOOPBACK)
     for _ in range(2):
-        start("dask", "worker", address, "--host", "127.0.0.1", "--nthreads", 1, *HTTP_ON_LOOPBACK)
+        start("dask", "worker", address, *ONE_THREAD)
     wait_for(lambda: any(place.port == port for place in listening(scheduler)))
     with cluster.connect(address) as client:
         client.wait_for_workers(2, timeout=120)
@@ -57,18 +77,95 @@ def test_processes_and_a_cluster_give_the_bits_of_threads(study, dask_cluster, s
     assert cluster.jobs(dask_cluster.client) == []
 
 
-def test_a_job_outlives_its_client_and_a_worker(gated_study, dask_cluster, start, wait_for, stored_bits):
-    study, client = gated_study(), dask_cluster.client
+def markers_written(cube):
+    stored = StoredCube(cube)
+    return {(name, *block) for name in stage_markers(stored) for block in stored.written(name).items()}
+
+
+@pytest.fixture
+def disturb(undisturbed, dask_cluster, start, wait_for, tmp_path, monkeypatch):
+    """A function that starts a job of each kind, perhaps a command, and returns at a seeded random moment."""
+    monkeypatch.chdir(tmp_path)
+    Path("submitter.py").write_text(SUBMITTER)
+    client, cubes = dask_cluster.client, {cube.name: cube for cube in undisturbed.values()}
+
+    def until_a_random_moment(seed, *command):
+        client.wait_for_workers(2, timeout=120)
+        gate = Event(seed, client)  # keeps the workers busy, so that the jobs start together
+        busy = [client.submit(gate.wait, workers=[worker], pure=False) for worker in client.nthreads()]
+        studies = [cube.with_suffix(".toml") for cube in cubes.values()]
+        submitter = start("submitter", dask_cluster.address, *studies, stderr=subprocess.DEVNULL)
+        watcher = start("cluster.cli", *command, stderr=subprocess.PIPE) if command else None
+        expected = len(cubes) + bool(command)
+        wait_for(lambda: sum(job.state == "running" for job in cluster.jobs(client)) == expected)
+        gate.set()
+        client.gather(busy)
+        rng = random.Random(seed)
+        goals = {name: rng.uniform(0.2, 0.6) * cluster.status(cube).blocks for name, cube in cubes.items()}
+        wait_for(lambda: any(len(markers_written(name)) >= goal for name, goal in goals.items()))
+        time.sleep(rng.uniform(0, 0.02))
+        return submitter, {name: markers_written(name) for name in cubes}, watcher
+
+    return until_a_random_moment
+
+
+def check_nothing_lost_or_repeated(undisturbed, done_before, stored_bits):
+    assert any(len(done_before[cube.name]) < cluster.status(cube).blocks for cube in undisturbed.values())
+    for cube in undisturbed.values():
+        assert stored_bits(cube.name) == stored_bits(cube)
+        assert done_before[cube.name] <= markers_written(cube.name)  # with their times of writing
+
+
+def test_every_kind_of_job_outlives_its_client_and_a_worker(
+    disturb, undisturbed, dask_cluster, wait_for, stored_bits
+):
+    worker = min(dask_cluster.client.run(os.getpid).values())
+    submitter, done, _ = disturb("worker")
+    os.kill(worker, signal.SIGKILL)
+    submitter.kill()
+    wait_for(lambda: all(StoredCube(cube).attributes["complete"] for cube in done))
+    check_nothing_lost_or_repeated(undisturbed, done, stored_bits)
+
+
+@pytest.mark.parametrize("flaw", ["cannot see the cube", "has signal-sweep 0.0.0"])
+def test_an_unfit_worker_that_joins_later_writes_nothing(
+    gated_study, dask_cluster, start, wait_for, with_own_disk, stored_bits, flaw
+):
+    study, client, cube = gated_study(), dask_cluster.client, Path("shared/gated.zarr").absolute()
+    cube.parent.mkdir()
+    is_blind = "see" in flaw
+    prefix = with_own_disk(cube.parent) if is_blind else ()
+    preload = () if is_blind else ("--preload", "import sweep; sweep.__version__ = '0.0.0'")
     cluster.run(study, "undisturbed.zarr")
     Path("hold").touch()
-    submitter = start("cluster.cli", "run", study, "--scheduler", dask_cluster.address)
-    wait_for(lambda: blocks_done("gated.zarr") and cluster.jobs(client))
-    submitter.kill()
+    cluster.submit(study, cube, client=client)
     Path("gated.py").unlink()  # the source travels in the cube
-    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-    Path("hold").unlink()
-    wait_for(lambda: cluster.status("gated.zarr").complete)
-    assert stored_bits("gated.zarr") == stored_bits("undisturbed.zarr")
+    late = start("dask", "worker", dask_cluster.address, "--no-nanny", *ONE_THREAD, *preload, prefix=prefix)
+    try:
+        errors = wait_for(lambda: [job.error for job in cluster.jobs(client) if job.error], seconds=60)
+    finally:
+        late.kill()
+        Path("hold").unlink()
+    assert flaw in errors[0]
+    wait_for(lambda: all(job.state != "running" for job in cluster.jobs(client)))
+    assert not cluster.status(cube).complete
+    cluster.resume(cube, client=client, trust_code=True)
+    assert stored_bits(cube) == stored_bits("undisturbed.zarr")
+
+
+def test_ctrl_c_cancels_a_job_on_a_cluster(gated_study, dask_cluster, start):
+    study = gated_study()
+    Path("hold").touch()
+    process = start("cluster.cli", "run", study, "--scheduler", dask_cluster.address, stderr=subprocess.PIPE)
+    try:
+        process.stderr.readline()
+        assert "blocks done" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=20)
+    finally:
+        Path("hold").unlink()
+    assert process.returncode == 130 and "sweep resume gated.zarr" in errors and "Traceback" not in errors
+    assert cluster.jobs(dask_cluster.client) == [] and not cluster.status("gated.zarr").complete
 
 
 def test_two_jobs_take_turns_and_cancelling_one_leaves_the_other(
@@ -119,30 +216,32 @@ def test_a_crash_in_one_sample_loses_no_other_block(study, dask_cluster):
     assert sweep.open_cube("m.zarr", partial=True)["status"].values.ravel().tolist() == [1, 1, 0, 1, 1, 1]
 
 
-def test_a_run_resumes_after_its_scheduler_is_killed(gated_study, dask_cluster, start, wait_for, stored_bits):
+def test_every_kind_of_job_resumes_after_its_scheduler_is_killed(
+    disturb, undisturbed, dask_cluster, stored_bits, gated_study
+):
     """The last test of this cluster."""
-    study = gated_study()
-    cluster.run(study, "undisturbed.zarr")
-    Path("hold").touch()
-    client = start("cluster.cli", "run", study, "--scheduler", dask_cluster.address, stderr=subprocess.PIPE)
-    wait_for(lambda: blocks_done("gated.zarr") and cluster.jobs(dask_cluster.client))
-    dask_cluster.client.close()
+    slow = ("run", gated_study(samples=64, pause=0.1), "--scheduler", dask_cluster.address)
+    submitter, done, watcher = disturb("scheduler", *slow)
     dask_cluster.scheduler.kill()
-    _, errors = client.communicate(timeout=60)
-    assert client.returncode == 1 and "sweep resume gated.zarr" in errors and "Traceback" not in errors
-    Path("hold").unlink()
-    cluster.resume("gated.zarr")
-    assert stored_bits("gated.zarr") == stored_bits("undisturbed.zarr")
+    dask_cluster.client.close(timeout=5)
+    _, errors = watcher.communicate(timeout=60)
+    assert watcher.returncode == 1 and "sweep resume gated.zarr" in errors and "Traceback" not in errors
+    assert submitter.wait(timeout=60) == 1
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(cluster.resume, done))
+    check_nothing_lost_or_repeated(undisturbed, done, stored_bits)
 
 
-def test_local_processes_listen_on_loopback_only(gated_study, start, wait_for):
+def test_local_processes_listen_on_loopback_only_and_stop_at_ctrl_c(gated_study, start, wait_for):
     study = gated_study()
     Path("hold").touch()
-    process = start("cluster.cli", "run", study, "--workers", 1)
+    process = start("cluster.cli", "run", study, "--workers", 1, stderr=subprocess.PIPE)
     wait_for(lambda: blocks_done("gated.zarr"))
     assert {place.ip for place in listening(process)} == {"127.0.0.1"}
-    Path("hold").unlink()
-    assert process.wait(timeout=60) == 0
+    os.killpg(process.pid, signal.SIGINT)  # a terminal signals the workers too
+    _, errors = process.communicate(timeout=20)
+    assert process.returncode == 130 and "sweep resume gated.zarr" in errors, errors
+    assert "Traceback" not in errors, errors
 
 
 def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_for, command, monkeypatch):
