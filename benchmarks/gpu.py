@@ -77,7 +77,8 @@ def nested_kernel() -> None:
         rates[device] = 4 * CORES * len(data) * len(mean) / (time.perf_counter() - started)
     slow, fast = rates.values()
     print(
-        f"nested kernel, 32 data: {slow:.2e} pairs/s on {CORES} cores, {fast:.2e} on the GPU, {fast / slow:.1f}x"
+        f"nested kernel, 32 data: {slow:.2e} pairs/s on {CORES} cores,"
+        f" {fast:.2e} on the GPU, {fast / slow:.1f}x"
     )
 
 

@@ -1,4 +1,4 @@
-"""Every bundled model's derivatives, under its study's pulses and events, against differences of tight solves."""
+"""Each bundled model's derivatives, with its pulses and events, against differences of tight solves."""
 
 import numpy as np
 import pytest

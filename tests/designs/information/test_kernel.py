@@ -22,7 +22,9 @@ def test_against_the_formula(noise, offset, device):
     data[0] += 1e3  # every term underflows, and none may be dropped
     mean[7], mean[8] = np.nan, 1e13
     expected = plain(data, mean, sd)
-    np.testing.assert_allclose(log_sums(data, mean, sd, device), special.logsumexp(expected, axis=1), 1e-9, 1e-4)
+    np.testing.assert_allclose(
+        log_sums(data, mean, sd, device), special.logsumexp(expected, axis=1), 1e-9, 1e-4
+    )
     np.testing.assert_allclose(log_likelihoods(data, mean, sd), expected, 1e-6, 1e-4)
 
 

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sweep.engine.codegen import cuda
 from sweep.errors import InputError
 
-
 OSCILLATOR = "x' = u/(1 + y^h) - 0.3*x; y' = k*x - 0.3*y; x = 1; y = 0; u = 1; h = 2.5; k = 1\n"
 PULSES = {"u": {"pulses": {"level": 5, "width": "k", "gap": 3, "count": 3}}}
 ROWS = {"k": np.linspace(0.5, 2, 300), "h": np.linspace(1, 6, 300)}
