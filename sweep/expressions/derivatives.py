@@ -10,7 +10,7 @@ from sweep.expressions.traversal import walk
 _FLAT = LOGICAL | {"floor", "factorial"}
 
 # In a steep sigmoid 1 / (1 + exp(x)) the exponential overflows harmlessly, but its slope would make 0 * inf.
-_STEEPEST = 1e200
+_STEEPEST = 1e280
 
 
 def _power(node: Expr, base: Expr, exponent: Expr) -> tuple[Expr, Expr]:

@@ -149,6 +149,8 @@ def start():
 
     def start(*arguments, prefix=(), **options):
         command = [*prefix, sys.executable, "-m", *map(str, arguments)]
+        # Tests that a script starts in the background inherit an ignored SIGINT, and would pass that on.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         processes.append(subprocess.Popen(command, text=True, start_new_session=True, **options))
         return processes[-1]
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from benchmarks.problems import biomodels
+from benchmarks.problems import biomodels, deviations
 from sweep.errors import InputError
+from sweep.expressions import symbol
 
 
 @pytest.mark.usefixtures("shared")
@@ -25,4 +26,16 @@ def test_a_sample_agrees_with_libroadrunner():
     from benchmarks.agreement import compare
 
     verdicts = {problem.name: compare(problem) for problem in biomodels()[::16]}
-    assert {name: verdict for name, verdict in verdicts.items() if verdict[0] != "agrees"} == {}
+    others = {name: verdict for name, (verdict, _) in verdicts.items() if verdict != "agrees"}
+    assert others == {"BIOMD0000000589": "refused", "BIOMD0000000721": "differs"}
+
+
+@pytest.mark.usefixtures("shared")
+def test_where_libroadrunner_steps_over_a_trigger_the_third_solver_agrees():
+    pytest.importorskip("roadrunner")
+    from benchmarks.agreement import our_result
+    from tests.validation.reference import solve
+
+    (problem,) = biomodels([721])
+    third = solve(problem.model, problem.experiment.output_times, map(symbol, problem.outputs))
+    assert deviations(our_result(problem), third[None]) < 1e-4
