@@ -127,8 +127,9 @@ class Tolerances:
 
     @property
     def scales(self) -> list[Expr]:
-        """For each state, the size against which it counts as having vanished."""
+        """For each state, the size against which it counts as having vanished. One that rises has not."""
+        moves = zip(self.lane.states, self.stepper.stages.end, self._peaks, strict=True)
         return [
-            maximum(abs(state), NEGLIGIBLE_SHARE * peak)
-            for state, peak in zip(self.lane.states, self._peaks, strict=True)
+            maximum(abs(state), select(self._is_amplifying(i) & (end > state), 0, NEGLIGIBLE_SHARE * peak))
+            for i, (state, end, peak) in enumerate(moves)
         ]

@@ -66,3 +66,8 @@ def test_each_set_up_has_its_own_equilibration():
 @pytest.mark.parametrize("onset", ["time^10/(100^10 + time^10)", "piecewise(1, time^2 > 1e4, 0)"])
 def test_a_run_is_not_at_rest_before_a_late_stimulus(run, onset):
     assert run(f"x' = 1 + {onset} - x; x = 1", "x", [np.inf]).trajectories.item() == pytest.approx(2)
+
+
+def test_a_population_that_regrows_from_almost_nothing_is_not_at_rest(run):
+    doses = {"x": {"steps": [[1, 1e-30]]}}
+    assert run("x' = x*(1 - x); x = 1", "x", [np.inf], inputs=doses).trajectories.item() == pytest.approx(1)
