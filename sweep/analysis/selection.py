@@ -1,5 +1,6 @@
 """Picking names and rows out of a cube or a table."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -10,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.errors import InputError, suggestion
+from sweep.study.sensitivity_designs import group_size
 
 Source = xr.Dataset | pd.DataFrame
 AnySource = TypeVar("AnySource", xr.Dataset, pd.DataFrame)
@@ -98,8 +100,22 @@ def without_spreads(cube: xr.Dataset, names: Sequence[str]) -> list[str]:
     return [name for name in names if "covariance_of" not in cube[name].attrs and name != "negative_share"]
 
 
+def independent_samples(cube: xr.Dataset) -> xr.Dataset:
+    """For analyses that take samples as draws from the priors. Most of a design's runs are near copies."""
+    drawn = json.loads(cube.attrs.get("study", "{}")).get("sweep", {}).get("method")
+    if drawn == "morris":
+        raise InputError('A morris design does not draw from the priors. Run the study with method = "lhs".')
+    if drawn != "saltelli" or cube.attrs.get("independent"):
+        return cube
+    numbers = cube["source_sample"].values if "source_sample" in cube else np.arange(cube.sizes["sample"])
+    size = group_size(drawn, cube.sizes["parameter"])
+    rows = np.flatnonzero(np.isin(numbers % size, [0, size - 1]))
+    return cube.isel(sample=rows).assign_coords(sample=rows).assign_attrs(independent=True)
+
+
 def cells_as_samples(cube: xr.Dataset, select: Mapping[str, Any]) -> xr.Dataset:
     """What is selected, with each single cell a sample. Its own value of a parameter k is `k_of_cell`."""
+    cube = independent_samples(cube)
     if "cell" not in cube.dims:
         return selected(cube, select)
     cube = selected(cube.assign_coords(sample=np.arange(cube.sizes["sample"])), select).drop_vars("sample")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -31,6 +32,7 @@ ONE_THREAD = ("--host", "127.0.0.1", "--nthreads", 1, *HTTP_ON_LOOPBACK)
 SUBMITTER = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 import cluster
 
@@ -259,8 +261,10 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
     assert command("certificates", "tls").code == 0 and command("certificates", "tls").code == 2
     address = f"tls://127.0.0.1:{port}"
     s3 = start("moto.server", "--host", "127.0.0.1", "--port", s3_port, stderr=subprocess.DEVNULL)
-    scheduler = start("cluster.cli", "scheduler", "--tls", "tls", "--port", port)
-    worker = start("cluster.cli", "worker", address, "--tls", "tls", "--processes", 1, "--host", "127.0.0.1")
+    with Path("servers.log").open("a") as log:
+        serve = partial(start, "cluster.cli", stdout=log, stderr=log)
+        scheduler = serve("scheduler", "--tls", "tls", "--port", port)
+        worker = serve("worker", address, "--tls", "tls", "--processes", 1, "--host", "127.0.0.1")
     wait_for(lambda: listening(s3) and any(place.port == port for place in listening(scheduler)))
     bucket = boto3.resource("s3").create_bucket(Bucket="cubes")
 
@@ -283,6 +287,7 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
     assert cluster.run(study, "s3://cubes/decay.zarr", overwrite=True).attrs["complete"]
     missing = command("run", study, "-o", "s3://absent/decay.zarr")
     assert missing.code == 2 and "s3://absent/decay.zarr" in missing.err
+    assert "dummy-" not in ran.out + ran.err + missing.err + Path("servers.log").read_text()
 
     # A stranger who trusts this cluster's authority, but whose own certificate is from another.
     make_certificates("stranger")

@@ -63,7 +63,7 @@ def is_cube(address: str) -> bool:
 def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.Dataset | pd.DataFrame":
     if is_cube(address):
         from sweep.analysis.failures import where_failures_lie
-        from sweep.analysis.sensitivity import independent_samples
+        from sweep.analysis.selection import independent_samples
         from sweep.cube import open_cube
 
         cube = open_cube(address, partial)

@@ -19,7 +19,7 @@ from sweep.analysis.modes.discriminant import Floats, Indices
 from sweep.analysis.modes.landscape import centres, find_peaks, nearest
 from sweep.analysis.modes.signals import at_shared_times, spans
 from sweep.analysis.options import at_least
-from sweep.analysis.selection import Source, cells_as_samples, some_samples
+from sweep.analysis.selection import Source, cells_as_samples, independent_samples, some_samples
 from sweep.errors import InputError
 
 FEWEST_SAMPLES, LEARNT_FROM = 20, 4000
@@ -43,6 +43,7 @@ def find_modes(
     about the mode that its value alone removes.
     """
     curves = curves or Curves()
+    source = independent_samples(source) if isinstance(source, xr.Dataset) else source
     data = _table_as_cube(source, curves) if isinstance(source, pd.DataFrame) else signals_in(source, curves)
     data = data.transpose("sample", ..., "time")
     if "parameters" in source and isinstance(source, xr.Dataset):

@@ -1,6 +1,6 @@
 """Global sensitivity: which parameters a result depends on, over the whole of their priors."""
 
-from sweep.analysis.sensitivity.cubes import RANKED_BY, default_outputs, independent_samples, sensitivity
+from sweep.analysis.sensitivity.cubes import RANKED_BY, default_outputs, sensitivity
 from sweep.analysis.sensitivity.estimators import (
     first_order_indices,
     morris_effects,
@@ -12,7 +12,6 @@ __all__ = [
     "RANKED_BY",
     "default_outputs",
     "first_order_indices",
-    "independent_samples",
     "morris_effects",
     "partial_rank_correlations",
     "sensitivity",

@@ -83,19 +83,6 @@ def default_outputs(cube: CubeSource, partial: bool = False) -> list[str]:
     return [name for name in runs.features if name not in ("source_sample", "hit")] or runs.observables
 
 
-def independent_samples(cube: xr.Dataset) -> xr.Dataset:
-    """For analyses that take samples as draws from the priors. Most of a design's runs are near copies."""
-    drawn = json.loads(cube.attrs.get("study", "{}")).get("sweep", {}).get("method")
-    if drawn == "morris":
-        raise InputError('A morris design does not draw from the priors. Run the study with method = "lhs".')
-    if drawn != "saltelli":
-        return cube
-    numbers = cube["source_sample"].values if "source_sample" in cube else np.arange(cube.sizes["sample"])
-    size = group_size(drawn, cube.sizes["parameter"])
-    rows = np.flatnonzero(np.isin(numbers % size, [0, size - 1]))
-    return cube.isel(sample=rows).assign_coords(sample=rows)
-
-
 @dataclass(frozen=True)
 class _Design:
     runs: Runs

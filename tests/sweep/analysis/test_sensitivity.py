@@ -9,6 +9,7 @@ import cluster
 import sweep
 from sweep.analysis import sensitivity
 from sweep.analysis.failures import where_failures_lie
+from sweep.analysis.selection import cells_as_samples
 from sweep.errors import InputError
 from sweep.model import model_from_text
 from sweep.study.samplers import unit_rows
@@ -151,10 +152,11 @@ def test_failures_are_counted_and_located(run, table):
 
 
 def test_other_analyses_get_only_a_designs_independent_runs(run):
-    cube = sensitivity.independent_samples(sweep.open_cube(run({"method": "saltelli", "samples": 16})))
+    cube = cells_as_samples(sweep.open_cube(run({"method": "saltelli", "samples": 16})), {})
+    assert cells_as_samples(cube, {}).identical(cube)
     assert cube.sizes["sample"] == 32 and len(np.unique(cube["parameters"])) == 32 * 3
     with pytest.raises(InputError, match="does not draw from the priors"):
-        sensitivity.independent_samples(sweep.open_cube(run({"method": "morris", "samples": 2})))
+        cells_as_samples(sweep.open_cube(run({"method": "morris", "samples": 2})), {})
 
 
 def test_a_few_failures_among_many_runs_are_located():
