@@ -21,7 +21,7 @@ NEGLIGIBLE_SHARE = 1e-6
 
 # A state that rises from 0 has no scale of its own yet, and borrows one from the largest state. That must
 # not swamp a state in much smaller units, so after the onset the same limit applies.
-SHARE_OF_LARGEST = 1e-9
+SHARE_OF_LARGEST = 1e-11
 ONSET = 1e-3  # as a share of the run
 
 # The first transients are over in a moment yet take a third of the steps, and most of their error dies away.
@@ -105,7 +105,7 @@ class Tolerances:
         tightening = minimum(fma(self.lane.steps, 1 / STEPS_TO_HALVE, 1), MOST_TIGHTENING)
         rtol = wanted * loosening / tightening
         code.set(self.rtol, minimum(maximum(rtol, minimum(wanted, TIGHTEST)), maximum(wanted, LOOSEST)))
-        code.set(self._in_onset, self._onset_ends > TIME)
+        code.set(self._in_onset, self._onset_ends >= TIME + self.stepper.h)
         code.set(self._largest, largest_of([abs(end) for end in self.stepper.stages.end]))
 
     def update(self, i: int | Index) -> None:
