@@ -6,45 +6,29 @@ Eight real jobs of 64 one-sample tasks each run on a `dask scheduler` and two wo
 Submission is counted too.
 """
 
-import socket
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import cluster
+from benchmarks.loopback import loopback_cluster
 from cluster.graph import TASK_SECONDS
 from sweep import Study, Sweep, SweepJob
 from sweep.jobs.blocks import FEWEST_PYTHON_BLOCKS
 
 JOBS = 8
-ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 def main() -> None:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    address = f"tcp://127.0.0.1:{port}"
-    commands = [["scheduler", "--port", str(port)], *[["worker", address, "--nthreads", "1"]] * 2]
-    processes = [
-        subprocess.Popen([sys.executable, "-m", "dask", *command, *ON_LOOPBACK], stderr=subprocess.DEVNULL)
-        for command in commands
-    ]
-    try:
-        with tempfile.TemporaryDirectory() as folder, cluster.connect(address) as client:
-            client.wait_for_workers(2)
-            Path(folder, "idle.py").write_text("def idle():\n    return {'x': 0}")
-            study = Study(model=f"{folder}/idle.py:idle", experiments={"only": {"times": [0]}})
-            cluster.run(SweepJob(study), f"{folder}/warm.zarr", client=client)
-            job = SweepJob(study, Sweep(samples=FEWEST_PYTHON_BLOCKS))
-            before = client.run_on_scheduler(time.process_time)
-            for number in range(JOBS):
-                cluster.run(job, f"{folder}/{number}.zarr", client=client)
-            seconds = (client.run_on_scheduler(time.process_time) - before) / (JOBS * FEWEST_PYTHON_BLOCKS)
-    finally:
-        for process in processes:
-            process.terminate()
+    with tempfile.TemporaryDirectory() as folder, loopback_cluster() as client:
+        Path(folder, "idle.py").write_text("def idle():\n    return {'x': 0}")
+        study = Study(model=f"{folder}/idle.py:idle", experiments={"only": {"times": [0]}})
+        cluster.run(SweepJob(study), f"{folder}/warm.zarr", client=client)
+        job = SweepJob(study, Sweep(samples=FEWEST_PYTHON_BLOCKS))
+        before = client.run_on_scheduler(time.process_time)
+        for number in range(JOBS):
+            cluster.run(job, f"{folder}/{number}.zarr", client=client)
+        seconds = (client.run_on_scheduler(time.process_time) - before) / (JOBS * FEWEST_PYTHON_BLOCKS)
     print(f"{1e3 * seconds:.2f} ms of the scheduler's CPU for each task")
     print(f"{TASK_SECONDS / seconds:,.0f} cores with tasks of {TASK_SECONDS:g} s")
 
