@@ -105,9 +105,9 @@ def _job_and_address(study: StudySource, cube: Address | None, device: str | Non
         return read_study(study, device or "cpu"), cube or default_cube(study)
     if cube is None:
         raise InputError("Say where to write the cube.")
-    return study if device in (None, study.device) else type(study)(
-        study.study, study.table, str(device)
-    ), cube
+    if device is None or device == study.device:
+        return study, cube
+    return type(study)(study.study, study.table, device), cube
 
 
 def execute(
@@ -131,7 +131,10 @@ def execute(
     if folder := Storage(address).folder:
         check_room(job, folder)
 
-    if compute.is_shared or compute.workers:
+    is_distributed = compute.is_shared or compute.workers
+    if job.device == "cpu" or not is_distributed:  # a GPU may be on the workers alone
+        job.compile()
+    if is_distributed:
         from cluster import connections, gpus, service
 
         with connections.client_for(compute) as client:
@@ -147,7 +150,6 @@ def execute(
             with _bar(work, progress) as advance:
                 service.follow(client, submission, advance)
     else:
-        job.compile()
         work = _open_work(job, address, overwrite)
         threads = 1 if isinstance(job.study.model, PythonModel) else compute.threads or CPU_COUNT
         with _bar(work, progress) as advance:

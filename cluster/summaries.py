@@ -1,6 +1,7 @@
 """What is in a cube, in brief."""
 
 import json
+import math
 import warnings
 from typing import Any
 
@@ -17,6 +18,8 @@ def summarise(address: Address) -> dict[str, Any]:
     """A cube's provenance, sizes and statuses, and the spread of each result over its first rows."""
     cube = StoredCube(address)
     attributes = cube.attributes
+    if attributes["complete"]:
+        cube.check_whole()
     names = [name for name in json.loads(attributes["variables"]) if not name.startswith(INTERNAL)]
     variables = {name: _variable(cube, name) for name in names}
     return {
@@ -35,12 +38,14 @@ def summarise(address: Address) -> dict[str, Any]:
 
 
 def _variable(cube: StoredCube, name: str) -> dict[str, Any]:
-    array = cube.array(name)
-    dimensions = dict(zip(cube.members[name].get("dimension_names") or (), array.shape, strict=True))
-    if not cube.attributes["complete"] or name == "parameters" or array.dtype.kind != "f" or not array.size:
+    member = cube.members[name]
+    shape, size = member["shape"], math.prod(member["shape"])
+    dimensions = dict(zip(member.get("dimension_names") or (), shape, strict=True))
+    is_measure = name != "parameters" and member["data_type"].startswith("float")
+    if not (cube.attributes["complete"] and is_measure and size):
         return {"dimensions": dimensions}
-    rows = min(array.shape[0], max(1, _MOST_VALUES_READ * array.shape[0] // array.size)) if array.ndim else 1
-    values = cube.read(name, (slice(0, rows),)[: array.ndim])
+    rows = min(shape[0], max(1, _MOST_VALUES_READ * shape[0] // size)) if shape else 1
+    values = cube.read(name, (slice(0, rows),)[: len(shape)])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # where every run failed
         spread = np.nanquantile(values, list(_QUANTILES.values()))

@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from designs.information.evidence import Hypothesis
 from sweep.analysis.fisher import Floats
-from sweep.analysis.smc import tempered_smc
 from sweep.engine.outcome import REMEDIES, Status
 from sweep.errors import InputError
 
@@ -24,6 +23,8 @@ def draw_truths(
     study, target = hypotheses[0].likelihood.study, hypotheses[0].target
     populations = []
     if in_hand := [name for name in target.done if study.experiments[name].data is not None]:
+        from sweep.analysis.smc import tempered_smc  # which loads scipy.optimize
+
         for each in hypotheses:
             fit = partial(each.likelihood.of_data, names=in_hand)
             populations.append(tempered_smc(fit, max(PARTICLES, count), each.size, rng))

@@ -6,7 +6,8 @@ of its work on one thread for the whole process.
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, TypeAlias
+from operator import floordiv, mod
+from typing import Any, Literal, TypeAlias
 
 import google_crc32c
 import numpy as np
@@ -19,8 +20,16 @@ from sweep.errors import InputError
 Positions: TypeAlias = range | NDArray[np.intp]  # along one axis, in ascending order
 
 
-def take(storage: Storage, name: str, metadata: Mapping[str, Any], axes: Sequence[Positions]) -> NDArray[Any]:
-    """Every combination of the positions. The result's first axis is the contiguous one."""
+def take(
+    storage: Storage,
+    name: str,
+    metadata: Mapping[str, Any],
+    axes: Sequence[Positions],
+    *,
+    order: Literal["C", "F"],
+    may_be_unwritten: bool,
+) -> NDArray[Any]:
+    """Every combination of the positions."""
     file_shape = metadata["chunk_grid"]["configuration"]["chunk_shape"]
     first = metadata["codecs"][0]
     is_shard = first["name"] == "sharding_indexed"
@@ -28,7 +37,7 @@ def take(storage: Storage, name: str, metadata: Mapping[str, Any], axes: Sequenc
     codecs = first["configuration"]["codecs"] if is_shard else metadata["codecs"]
     dtype = np.dtype(metadata["data_type"]).newbyteorder("<")
     per_file = np.floor_divide(file_shape, shape).tolist()
-    values = np.empty([len(axis) for axis in axes], dtype, order="F")
+    values = np.empty([len(axis) for axis in axes], dtype, order=order)
     indexes: dict[str, NDArray[np.uint64] | None] = {}
 
     def fetch(key: str, place: tuple[int, ...]) -> bytes | None:
@@ -48,11 +57,14 @@ def take(storage: Storage, name: str, metadata: Mapping[str, Any], axes: Sequenc
         return body
 
     for parts in product(*map(_by_chunk, axes, shape)):
-        chunks, targets, sources = zip(*parts, strict=True)
-        file, place = zip(*map(divmod, chunks, per_file), strict=True)
-        key = "/".join([name, "c", *map(str, file)])
-        content = fetch(key, place)
-        if not content:  # its block is not done
+        chunks, targets, sources = (tuple(part[i] for part in parts) for i in range(3))
+        key = "/".join([name, "c", *map(str, map(floordiv, chunks, per_file))])
+        content = fetch(key, tuple(map(mod, chunks, per_file)))
+        if not content:
+            if not may_be_unwritten:
+                raise InputError(
+                    f"{storage.name} has lost {key}. Copy it again, or run its study with --overwrite."
+                )
             values[targets] = float(metadata["fill_value"])
             continue
         body: Any = checked(content, key)

@@ -22,6 +22,7 @@ from sweep.errors import InputError
 class StoredCube:
     def __init__(self, address: Address) -> None:
         self.storage = Storage(address)
+        self._checked_root: bytes | None = None
         root = read_root(self.storage)
         if root is None:
             raise InputError(f"There is no cube at {self.storage.name}.")
@@ -33,21 +34,18 @@ class StoredCube:
             )
         if any(name.startswith("/") or ".." in name.split("/") for name in self.members):
             raise InputError(f"{self.storage.name} lists an array outside itself, so it is not opened.")
-        self._arrays: dict[str, zarr.Array] = {}
-
-    def array(self, name: str) -> zarr.Array:
-        if name not in self._arrays:
-            self._arrays[name] = zarr.open_array(
-                self.storage.store.with_read_only(True), path=name, mode="r", zarr_format=3
-            )
-        return self._arrays[name]
 
     def read(self, name: str, region: Region = ()) -> NDArray[Any]:
-        return np.asarray(self.array(name)[region])
+        """What has been written. Only a sparse variable may lack files: NaN would pass for a failed run."""
+        member, axes = self.members[name], [range(*bounds) for bounds in self._bounds(name, region)]
+        if member["data_type"] == "string":
+            store = self.storage.store.with_read_only(True)
+            return np.asarray(zarr.open_array(store, path=name, mode="r", zarr_format=3)[region])
+        return take(self.storage, name, member, axes, order="C", may_be_unwritten=self.is_sparse(name))
 
     def take(self, name: str, axes: Sequence[Positions]) -> NDArray[Any]:
-        """Every combination of some positions along each axis of a variable."""
-        return take(self.storage, name, self.members[name], axes)
+        """Every combination of some positions along each axis, with the first axis contiguous."""
+        return take(self.storage, name, self.members[name], axes, order="F", may_be_unwritten=True)
 
     def attachments(self) -> dict[str, bytes]:
         names = (name for name in self.members if name.startswith(f"{ATTACHMENTS}/"))
@@ -129,13 +127,20 @@ class StoredCube:
         files, counts = self.files("status"), np.zeros(256, np.int64)
         rows = files.block[0] * max(1, 2**21 // (files.block[0] * math.prod(files.shape[1:])))
         for start in range(0, files.shape[0], rows):
-            codes = self.read("status", (slice(start, start + rows),))
+            codes = self.take("status", [range(files.shape[0])[start:][:rows], *map(range, files.shape[1:])])
             unusual = codes[codes != Status.OK]
             counts += np.bincount(unusual, minlength=256)
             counts[Status.OK] += codes.size - unusual.size
         return {status.name.lower(): int(counts[status]) for status in Status if counts[status]}
 
-    def check_still_there(self) -> dict[str, Any]:
+    def check_still_there(self) -> None:
+        """Every block asks, and the root of a large model takes longer to parse than a block to store."""
+        content = self.storage.get(ROOT)
+        if content is None or content != self._checked_root:
+            self._own_root()
+            self._checked_root = content
+
+    def _own_root(self) -> dict[str, Any]:
         """The root's metadata now, unless the cube has been replaced or removed since it was opened."""
         root = read_root(self.storage)
         if root is None or root["attributes"]["run_id"] != self.attributes["run_id"]:
@@ -144,7 +149,7 @@ class StoredCube:
 
     def set_attributes(self, changes: Mapping[str, Any]) -> None:
         # Not through zarr, which may drop the consolidated metadata when it sets an attribute.
-        root = self.check_still_there()
+        root = self._own_root()
         root["attributes"].update(changes)
         write_root(self.storage, root)
         self.attributes = root["attributes"]

@@ -8,6 +8,7 @@ import pytest
 import cluster
 from cluster.job_types import JOB_TYPES
 from sweep.cube import INTERNAL, Coordinate, Layout, Variable
+from sweep.errors import InputError
 from sweep.jobs.job import Job, Piece, Stage
 from sweep.study.noun import Count, Noun
 
@@ -64,6 +65,27 @@ def test_any_job_is_repaired_and_resumed_from_its_cube(squares):
     Path("decay.zarr", SQUARES, "c/2").write_bytes(b"damaged")
     assert cluster.verify("decay.zarr", repair=True).damaged == (f"{SQUARES}/c/2",)
     assert cluster.resume("decay.zarr")["total"].values.tolist() == [20 * 21 * 41 / 6]
+
+
+def test_a_stage_does_not_take_a_lost_file_for_results(squares, monkeypatch):
+    with monkeypatch.context() as interrupted, pytest.raises(ZeroDivisionError):
+        interrupted.setattr(SquaresJob, "add", lambda *_: 1 / 0)
+        cluster.run(squares)
+    Path("decay.zarr", SQUARES, "c/2").unlink()
+    with pytest.raises(InputError, match=f"has lost {SQUARES}/c/2"):
+        cluster.resume("decay.zarr")
+
+
+def test_workers_get_no_job_that_fails_to_compile_and_the_old_cube_stays(squares, stored_bits, monkeypatch):
+    def refuse(_):
+        raise InputError("a done experiment cannot be run")
+
+    cluster.run(squares)
+    before = stored_bits("decay.zarr")
+    monkeypatch.setattr(SquaresJob, "compile", refuse)
+    with pytest.raises(InputError, match="cannot be run"):
+        cluster.run(squares, overwrite=True, workers=1)
+    assert stored_bits("decay.zarr") == before
 
 
 def test_a_block_may_not_share_a_file_with_another(squares, monkeypatch):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import zarr
 
 from sweep.cube import Layout, Variable
 from sweep.cube.creation import create_cube
@@ -25,7 +26,7 @@ def cube(request, tmp_path):
 def test_any_selection_is_what_zarr_reads(cube):
     random = np.random.default_rng(1)
     for name in ("x", "raw"):
-        whole = cube.read(name)
+        whole = zarr.open_array(cube.storage.folder / name)[...]
         for _ in range(20):
             axes = [
                 range(*sorted(random.integers(size + 1, size=2)))

@@ -29,6 +29,7 @@ def test_zarr_reads_what_blocks_write(tmp_path, dtype, shape, block, compressibl
         region = tiling.region(index)
         cube.write("v", region, values[region])
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "v")[...], values.astype(dtype))
+    np.testing.assert_array_equal(cube.read("v"), values.astype(dtype), strict=True)
 
     cube.write("v", (), np.zeros(()))  # several files at once, of nothing but the fill
     assert not zarr.open_array(tmp_path / "v")[...].any()
@@ -40,5 +41,5 @@ def test_what_was_never_written_is_nan(tmp_path):
         tmp_path, Layout({"v": Variable({"a": 4}, (2,))}), {}, {}, check_existing=lambda _: None
     )
     cube.write("v", (slice(2, 4),), np.zeros(2))
-    np.testing.assert_array_equal(cube.read("v"), [np.nan, np.nan, 0, 0])
+    np.testing.assert_array_equal(cube.take("v", [range(4)]), [np.nan, np.nan, 0, 0])
     assert list(cube.written("v")) == [1]
