@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.information.columns import holds_numbers
 from sweep.analysis.observations import Rows, observe
 from sweep.analysis.selection import (
     Source,
+    columns_of_numbers,
     matching,
-    replicate_column,
     results_in,
     selected,
     some_samples,
@@ -76,10 +75,7 @@ def _of_cube(cube: xr.Dataset, names: Sequence[str], select: Mapping[str, Any]) 
 
 
 def _of_table(table: pd.DataFrame, names: Sequence[str], rows: Rows) -> xr.Dataset:
-    bookkeeping = {time_column(table), replicate_column(table), *rows.select, *rows.by}
-    names = names or [
-        name for name, column in table.items() if holds_numbers(column) and name not in bookkeeping
-    ]
+    names = names or columns_of_numbers(table, [*rows.select, *rows.by])
     if not names:
         raise InputError("There are no columns of numbers.")
     if "observable" in table and "observable" not in rows.by:  # long, as the data of a fit are

@@ -44,6 +44,27 @@ def replicate_column(table: pd.DataFrame) -> str | None:
     return next((name for name in table.columns if _REPLICATE.fullmatch(str(name))), None)
 
 
+def holds_numbers(column: pd.Series) -> bool:
+    """Also true of numbers with a stray word among them, which must be an error and not a class."""
+    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.api.types.is_numeric_dtype(column)
+    counts = column.value_counts()
+    numeric = counts[pd.to_numeric(counts.index, errors="coerce").notna()]
+    return len(numeric) > max(len(counts) / 2, 20) or numeric.sum() > 0.95 * counts.sum()
+
+
+def columns_of_numbers(table: pd.DataFrame, besides: Iterable[str]) -> list[str]:
+    """What was measured, as far as can be told: not the times, nor the cells' numbers."""
+    bookkeeping = {time_column(table), replicate_column(table), *besides}
+    return [str(name) for name, column in table.items() if name not in bookkeeping and holds_numbers(column)]
+
+
+def mixed_labels(table: pd.DataFrame, besides: Iterable[str]) -> list[str]:
+    """Columns of text, such as a treatment, that put the rows into a few groups."""
+    labels = table.drop(columns=list(besides), errors="ignore").select_dtypes(exclude="number").nunique()
+    return list(labels.index[labels.between(2, len(table) / 10)])
+
+
 def selected(source: AnySource, select: Mapping[str, Any]) -> AnySource:
     """Only where each named column or dimension has the given value, or one of a list."""
     for name, wanted in select.items():

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import entr, softmax
+from scipy.special import entr
 
 from sweep.analysis.information.variables import Floats
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
 ROW_SUM_TOLERANCE = 0.02  # probabilities typed to two decimals
+_MOST_STEPS = 200
 
 
 def channel_capacity(channel: Any, gap: float = 1e-10) -> xr.Dataset:
@@ -31,7 +32,7 @@ def channel_capacity(channel: Any, gap: float = 1e-10) -> xr.Dataset:
                 f"Row {label!r} of the channel is not a distribution over outputs: it sums to {row.sum():g} "
                 f"and its least entry is {row.min():g}."
             )
-    law, lower, upper = blahut_arimoto(weights / weights.sum(axis=1, keepdims=True), gap)
+    law, lower, upper = best_law(weights / weights.sum(axis=1, keepdims=True), gap)
     return xr.Dataset(
         {"capacity": lower, "upper": upper, "probability": ("input", law)},
         coords={"input": table.index.to_numpy()},
@@ -39,25 +40,27 @@ def channel_capacity(channel: Any, gap: float = 1e-10) -> xr.Dataset:
     )
 
 
-def blahut_arimoto(channel: Floats, gap: float, most_steps: int = 100_000) -> tuple[Floats, float, float]:
-    """The input law, and bounds on the capacity. It stops on their gap: a law can creep while far off."""
-    noise = entr(channel).sum(axis=1)
+def best_law(channel: Floats, gap: float) -> tuple[Floats, float, float]:
+    """The input law, and Blahut and Arimoto's bounds on the capacity. It stops on their gap.
 
-    def divergences(log_law: Floats) -> Floats:
-        return -noise - channel @ np.log(np.maximum(softmax(log_law) @ channel, np.finfo(float).tiny))
-
-    log_law, stride = np.zeros(len(channel)), 1.0
-    divergence = divergences(log_law)
-    for _ in range(most_steps):
-        lower = softmax(log_law) @ divergence
-        if divergence.max() - lower <= gap:
+    Their iteration crawls where inputs are alike, as near doses are, so the steps are Newton's, by the
+    primal-dual interior-point method. An input's slack is how far its divergence lies below the capacity.
+    """
+    channel = channel[:, channel.max(axis=0) > 1e-200]
+    noise, count = entr(channel).sum(axis=1), len(channel)
+    law, slack = np.full(count, 1 / count), np.ones(count)
+    for steps_left in reversed(range(_MOST_STEPS)):
+        outputs = law @ channel
+        divergence = -noise - channel @ np.log(outputs)
+        lower, upper = float(law @ divergence), float(divergence.max())
+        if upper - lower <= gap or not steps_left:
             break
-        # A stride of 1 always gains. A noisy channel allows far longer ones, and crawls without them.
-        trial = log_law + stride * (divergence - divergence.max())
-        trial_divergence = divergences(trial)
-        if stride == 1 or (softmax(trial) - softmax(log_law)) @ (trial_divergence - lower) > 0:
-            log_law, divergence, stride = trial, trial_divergence, 2 * stride
-        else:
-            stride = max(1.0, stride / 4)
-    law = softmax(log_law)
-    return law, max(float(law @ divergence), 0.0), max(float(divergence.max()), 0.0)
+        push = (upper - lower) / (10 * count * law)  # of the barrier, away from a probability of 0
+        curvature = (channel / outputs) @ channel.T + np.diag(slack / law)
+        free, level = np.linalg.solve(curvature, np.transpose([divergence - lower + push, np.ones(count)])).T
+        law_step = free - level * free.sum() / level.sum()
+        slack_step = push - slack - slack / law * law_step
+        stride = 1 / max(1, (-law_step / law).max() / 0.9, (-slack_step / slack).max() / 0.9)
+        law, slack = law + stride * law_step, slack + stride * slack_step
+        law /= law.sum()
+    return law, max(lower, 0.0), max(upper, 0.0)

@@ -1,26 +1,30 @@
 """Users' columns, checked once: which rows are complete, and which columns are labels or numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from sweep.analysis.information.variables import Floats, Indices, Variable, joint_labels
+from sweep.analysis.selection import holds_numbers
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
 FEWEST_ROWS_AT_A_LEVEL = 10  # for numbers to be taken as classes
 MOST_LEVELS = 256
 
+# Numbers are kept out of pandas, whose overhead would outweigh the estimate from a thousand rows.
+_Column: TypeAlias = Floats | pd.Series
+
 
 @dataclass(frozen=True)
 class Columns:
     """The complete rows of one variable."""
 
-    text: pd.DataFrame
+    text: dict[str, pd.Series]
     labels: Indices  # the distinct rows of `text`
     numbers: Floats  # less the constant columns, which tell nothing
     names: list[str]  # of `numbers`
@@ -59,41 +63,53 @@ class Columns:
 
 def complete_rows(variables: Mapping[str, Any], fewest: int) -> tuple[dict[str, Columns], int]:
     """Each variable on the rows where none is missing, and the number of rows left out."""
-    tables = {role: _as_table(values, role) for role, values in variables.items()}
-    if len({len(table) for table in tables.values()}) > 1:
-        lengths = ", ".join(f"{role} has {len(table):,}" for role, table in tables.items())
+    tables = {role: _named_columns(values, role) for role, values in variables.items()}
+    if len({len(values) for values in variables.values()}) > 1:
+        lengths = ", ".join(f"{role} has {len(values):,}" for role, values in variables.items())
         raise InputError(f"The variables need the same number of rows; {lengths}.")
-    complete = np.logical_and.reduce([table.notna().all(axis=1).to_numpy() for table in tables.values()])
+    complete = np.ones(len(variables["x"]), dtype=bool)
+    for table in tables.values():
+        for _, column in table:
+            complete &= np.asarray(pd.notna(column))
     if complete.sum() < fewest:
         raise InputError(f"At least {fewest} complete rows are needed; there are {complete.sum()}.")
     return {role: _columns(table, complete) for role, table in tables.items()}, int((~complete).sum())
 
 
-def _as_table(values: Any, role: str) -> pd.DataFrame:
-    if isinstance(values, pd.Series | pd.DataFrame):
-        table = pd.DataFrame(values)
-        return table.set_axis([c if isinstance(c, str) else f"{role}[{c}]" for c in table.columns], axis=1)
-    array = np.asarray(values)
-    if array.ndim not in (1, 2):
+def _named_columns(values: Any, role: str) -> list[tuple[str, _Column]]:
+    columns: Iterable[tuple[Any, Any]]
+    if isinstance(values, pd.DataFrame):
+        columns = values.items()
+    elif isinstance(values, pd.Series):
+        columns = [(values.name or role, values)]
+    elif (array := np.asarray(values)).ndim in (1, 2):
+        columns = [(role, array)] if array.ndim == 1 else enumerate(array.T)
+    else:
         raise InputError(f"{role} must be a column or (rows, columns), not of shape {array.shape}.")
-    names = [role] if array.ndim == 1 else [f"{role}[{column}]" for column in range(array.shape[1])]
-    return pd.DataFrame(array, columns=names).infer_objects()
+    named = ((name if isinstance(name, str) else f"{role}[{name}]", column) for name, column in columns)
+    return [(name, _checked(name, column)) for name, column in named]
 
 
-def holds_numbers(column: pd.Series) -> bool:
-    """Also true of numbers with a stray word among them, which must be an error and not a class."""
-    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
-        return pd.api.types.is_numeric_dtype(column)
-    counts = column.value_counts()
-    numeric = counts[pd.to_numeric(counts.index, errors="coerce").notna()]
-    return len(numeric) > max(len(counts) / 2, 20) or numeric.sum() > 0.95 * counts.sum()
+def _checked(name: str, column: Any) -> _Column:
+    if column.dtype == np.float64 and not np.isinf(numbers := np.asarray(column)).any():
+        return numbers
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iub":
+        return column.astype(np.float64)
+    series = pd.Series(column).infer_objects()
+    if not holds_numbers(series):
+        return series
+    return numbers_in(series.to_frame(name), [name], "The data", missing=True)[:, 0]
 
 
-def _columns(table: pd.DataFrame, complete: np.ndarray) -> Columns:
-    names = [str(name) for name, column in table.items() if holds_numbers(column)]
-    numbers = numbers_in(table, names, "The data", missing=True)[complete]
-    varies = np.array([column.min() < column.max() for column in numbers.T], dtype=bool)
-    text = table.drop(columns=names)[complete]
-    codes = (pd.factorize(column)[0] for _, column in text.items())
-    labels = reduce(joint_labels, codes, np.zeros(len(text), np.int64))
-    return Columns(text, labels, numbers[:, varies], [n for n, v in zip(names, varies, strict=True) if v])
+def _columns(table: list[tuple[str, _Column]], complete: np.ndarray) -> Columns:
+    text, numbers, names = {}, [np.empty((complete.sum(), 0))], []
+    for name, whole in table:
+        column = whole[complete]
+        if isinstance(column, pd.Series):
+            text[name] = column.reset_index(drop=True)
+        elif column.min() < column.max():
+            numbers.append(column)
+            names.append(name)
+    codes = (pd.factorize(column)[0] for column in text.values())
+    labels = reduce(joint_labels, codes, np.zeros(len(numbers[0]), np.int64))
+    return Columns(text, labels, np.column_stack(numbers), names)

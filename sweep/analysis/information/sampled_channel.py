@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp, softmax
 
-from sweep.analysis.information.channel import blahut_arimoto
+from sweep.analysis.information.channel import best_law
 from sweep.analysis.information.columns import Columns, complete_rows
 from sweep.analysis.information.decoders import fit_decoder
 from sweep.analysis.information.variables import Floats, Indices, Variable, normal_scores
@@ -55,7 +55,7 @@ def sampled_capacity(x: Any, y: Any, seed: int = 0) -> xr.Dataset:
 def _inputs(x: Columns) -> tuple[np.ndarray, Indices]:
     if x.is_constant:
         raise InputError("The input has one value; a capacity needs two or more.")
-    table = x.text.reset_index(drop=True).assign(**dict(zip(x.names, x.numbers.T, strict=True)))
+    table = pd.DataFrame(x.text | dict(zip(x.names, x.numbers.T, strict=True)))
     groups = table.groupby(list(table.columns))
     sizes = groups.size()
     name = ", ".join(table.columns)
@@ -77,16 +77,16 @@ def _held_out(
     inputs: Indices, response: Variable, fitted: Indices, held: Indices
 ) -> tuple[float, float, Floats]:
     decoder = fit_decoder(inputs[fitted], response[fitted], classes=response.labels.max() + 1)
-    law = _best_law(inputs[fitted], decoder(response[fitted]))
+    law = _fitted_law(inputs[fitted], decoder(response[fitted]))
     log_channel = decoder(response[held])
     terms = log_channel[np.arange(len(held)), inputs[held]] - logsumexp(log_channel, axis=1, b=law)
     by_input = pd.Series(terms).groupby(inputs[held])
     return law @ by_input.mean(), law**2 @ by_input.sem() ** 2, law
 
 
-def _best_law(inputs: Indices, log_channel: Floats) -> Floats:
+def _fitted_law(inputs: Indices, log_channel: Floats) -> Floats:
     """Each fitted cell stands for an output, weighted to undo the mixture from which it was drawn."""
     rows = np.linspace(0, len(inputs) - 1, min(len(inputs), MOST_SYMBOLS)).astype(np.int64)
     mixture = np.bincount(inputs[rows], minlength=log_channel.shape[1]) / len(rows)
     log_weights = log_channel[rows] - logsumexp(log_channel[rows], axis=1, b=mixture, keepdims=True)
-    return blahut_arimoto(softmax(log_weights.T, axis=1), gap=1e-4, most_steps=2000)[0]
+    return best_law(softmax(log_weights.T, axis=1), gap=1e-4)[0]

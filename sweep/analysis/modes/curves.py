@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.information.columns import holds_numbers
 from sweep.analysis.options import at_least
 from sweep.analysis.selection import (
     Source,
     cells_as_samples,
     courses_by,
+    holds_numbers,
     matching,
     replicate_column,
     results_in,

@@ -7,10 +7,7 @@ joined unless the density drops between them (the persistence rule of Chazal et 
 import warnings
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.cluster.vq import kmeans2
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
+import scipy
 
 from sweep.analysis.information.kernel_density import direct_sums
 from sweep.analysis.modes.discriminant import Floats, Indices
@@ -25,7 +22,7 @@ def centres(points: Floats, count: int, random: np.random.Generator) -> Floats:
     count = min(count, len(np.unique(points.round(9), axis=0)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")
-        found, owner = kmeans2(points, count, iter=20, minit="++", rng=random)
+        found, owner = scipy.cluster.vq.kmeans2(points, count, iter=20, minit="++", rng=random)
     return found[np.unique(owner)]
 
 
@@ -41,16 +38,16 @@ def find_peaks(points: Floats, random: np.random.Generator) -> tuple[Floats, Ind
     to_landmark = np.linalg.norm(points - landmarks[nearest(points, landmarks)], axis=1)
     width = max(np.median(to_landmark), NARROWEST_KERNEL * np.sqrt(points.var(axis=0).sum()))
 
-    distances = cdist(landmarks, landmarks)
+    distances = scipy.spatial.distance.cdist(landmarks, landmarks)
     close = np.argsort(np.argsort(distances, axis=1), axis=1) <= NEIGHBOURS
-    close |= minimum_spanning_tree(distances).toarray() > 0
+    close |= scipy.sparse.csgraph.minimum_spanning_tree(distances).toarray() > 0
     pairs = np.argwhere(np.triu(close | close.T, 1))
     along = np.linspace(0, 1, PATH_POINTS)[:, None]
     paths = [(1 - along) * landmarks[first] + along * landmarks[second] for first, second in pairs]
     saddles = np.array([direct_sums(path / width, points / width).min() for path in paths])
 
     peak = direct_sums(landmarks / width, points / width)
-    modes = DisjointSet(range(len(landmarks)))
+    modes = scipy.cluster.hierarchy.DisjointSet(range(len(landmarks)))
     for edge in np.argsort(-saddles):
         (first, second), saddle = pairs[edge], saddles[edge]
         lower, higher = sorted((peak[modes[first]], peak[modes[second]]))

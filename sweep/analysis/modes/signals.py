@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import PchipInterpolator
+import scipy
 
 from sweep.analysis.modes.dictionaries import Floats
 from sweep.analysis.selection import matching
@@ -124,7 +124,7 @@ def resampled(part: pd.DataFrame, grid: Floats) -> pd.DataFrame:
     for rows in patterns.groupby(patterns).groups.values():
         seen = present[rows[0]]
         with np.errstate(over="ignore"):  # the harmonic mean of slopes that have all but vanished
-            curve = PchipInterpolator(times[seen], values[np.ix_(rows, seen)], axis=1)
+            curve = scipy.interpolate.PchipInterpolator(times[seen], values[np.ix_(rows, seen)], axis=1)
         result[rows] = curve(np.clip(grid, times[seen][0], times[seen][-1]))
     return pd.DataFrame(result[usable], index=part.index[usable], columns=grid)
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.information.columns import holds_numbers
 from sweep.analysis.information.variables import Floats, normal_scores
 from sweep.analysis.networks.correlation import chance_partial_correlation, shrunk_partial_correlations
 from sweep.analysis.networks.pruning import (
@@ -17,7 +16,7 @@ from sweep.analysis.networks.pruning import (
 )
 from sweep.analysis.observations import Names, Rows, observe
 from sweep.analysis.options import at_least, chosen
-from sweep.analysis.selection import Source, replicate_column, results_in, time_column, without_spreads
+from sweep.analysis.selection import Source, columns_of_numbers, mixed_labels, results_in, without_spreads
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -73,26 +72,24 @@ def reconstruct_network(
     else:
         scores = normal_scores(data, random)
         weight, threshold = pairwise_information(scores, k), chance_information(scores, k, level, random)
-        edges = weight > threshold
+        edges = (weight > threshold) & ~np.eye(len(names), dtype=bool)
         if method == "dpi":
             edges = prune_by_inequality(weight, edges, tolerance)
         if method == "conditional":
             edges = prune_by_conditioning(scores, edges, k, alpha / max(edges.sum() / 2, 1), rows.seed)
+    mixed = mixed_labels(source, [*rows.select, *rows.pool]) if isinstance(source, pd.DataFrame) else []
     pair = ("source", "target")
     counts = {"rows": len(data), "missing": len(table) - len(data)}
     return xr.Dataset(
         {"edge": (pair, edges), "weight": (pair, weight), "threshold": threshold, **details, **counts},
         coords=dict.fromkeys(pair, names),
-        attrs={"method": method, "mixed": _mixed_labels(source, rows)},
+        attrs={"method": method, "mixed": mixed},
     )
 
 
 def _one_condition(source: Source, variables: Names, rows: Rows) -> pd.DataFrame:
     if not variables and isinstance(source, pd.DataFrame):
-        bookkeeping = {time_column(source), replicate_column(source), *rows.select, *rows.pool}
-        variables = [
-            name for name, column in source.items() if holds_numbers(column) and name not in bookkeeping
-        ]
+        variables = columns_of_numbers(source, [*rows.select, *rows.pool])
     elif not variables:
         assert isinstance(source, xr.Dataset)
         results = without_spreads(source, results_in(source))
@@ -111,15 +108,6 @@ def _one_condition(source: Source, variables: Names, rows: Rows) -> pd.DataFrame
                 f"--select {name}={values[-1]}, or take them together with --pool {name}."
             )
     return found[0][1]["nodes"]
-
-
-def _mixed_labels(source: Source, rows: Rows) -> list[str]:
-    """A table's columns of text, such as a treatment, that put its rows into a few groups."""
-    if not isinstance(source, pd.DataFrame):
-        return []
-    table = source.drop(columns=[*rows.select, *rows.pool], errors="ignore")
-    labels = table.select_dtypes(exclude="number").nunique()
-    return list(labels.index[labels.between(2, len(table) / 10)])
 
 
 def _on_scale(data: Floats, names: list[str], scale: str, random: np.random.Generator) -> Floats:

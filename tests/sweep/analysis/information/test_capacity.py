@@ -94,3 +94,12 @@ def test_responses_that_never_overlap_carry_every_input(random):
 def test_inputs_must_be_few_and_repeated(x, message):
     with pytest.raises(InputError, match=message):
         sampled_capacity(x, np.arange(100.0))
+
+
+def test_the_bounds_meet_where_inputs_are_alike():
+    weights = np.exp(-(((np.arange(200) - np.linspace(20, 180, 40)[:, None]) / 10) ** 2) / 2)
+    channel = weights / weights.sum(axis=1, keepdims=True)
+    result = channel_capacity(np.vstack([channel, channel[:3]]))
+    outputs = result["probability"].values @ np.vstack([channel, channel[:3]])
+    divergences = (channel * np.log(channel / outputs)).sum(axis=1)
+    assert divergences.max() == pytest.approx(result["capacity"].item(), abs=2e-10)
