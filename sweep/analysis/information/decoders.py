@@ -6,7 +6,7 @@ Each maps responses to ln W(response | input) for every input, up to a constant 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import log_softmax
 
 from sweep.analysis.information.variables import Floats, Indices, Variable
@@ -82,9 +82,8 @@ def _logistic(inputs: Indices, response: Variable, classes: int) -> Decoder:
 def _regress(design: Floats, inputs: Indices, weights: Floats, penalty: float, start: Floats) -> Floats:
     arguments = (design, inputs, weights, penalty)
     options = {"maxiter": 200, "ftol": 1e-6}
-    return minimize(_loss, start.ravel(), arguments, "L-BFGS-B", jac=True, options=options).x.reshape(
-        start.shape
-    )
+    found = scipy.optimize.minimize(_loss, start.ravel(), arguments, "L-BFGS-B", jac=True, options=options)
+    return found.x.reshape(start.shape)
 
 
 def _loss(

@@ -97,7 +97,7 @@ def _capped(formula: Callable[..., float], variables: list[Variable]) -> float:
 
 def _parts(variables: list[Variable], k: int, random: np.random.Generator) -> list[np.ndarray]:
     rows = len(variables[0])
-    typical_class = min(np.median(variable.class_sizes) for variable in variables)
+    typical_class = min((np.median(v.class_sizes) for v in variables if v.has_classes), default=rows)
     count = int(min(ERROR_PARTS, typical_class // max(FEWEST_ROWS_IN_A_PART, 3 * k)))
     return np.array_split(random.permutation(rows), max(count, 1))
 
@@ -112,7 +112,7 @@ def _variables(
         variables = [Variable(each.labels, each.numbers) for each in columns.values()]
     for each in columns.values():  # under any method, since a lone label is more often a slip of the pen
         each.refuse_small_classes(estimator.k + 1)
-    if sum(v.labels.any() for v in variables) > 1 and 2 * _combinations(variables) > rows:
+    if sum(v.has_classes for v in variables) > 1 and 2 * _combinations(variables) > rows:
         raise InputError(f"{rows} rows are too few for {_combinations(variables):,} combinations of classes.")
     axes = sum(variable.axes for variable in variables)
     if axes > MOST_AXES.get(estimator.method, axes):

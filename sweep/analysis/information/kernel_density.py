@@ -3,8 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, map_coordinates
-from scipy.spatial.distance import cdist
+import scipy
 
 from sweep.analysis.information.variables import Floats, Variable, information_from
 
@@ -33,7 +32,7 @@ def kernel_sums(points: Floats) -> Floats:
 
 
 def direct_sums(places: Floats, points: Floats) -> Floats:
-    return np.exp(-0.5 * cdist(places, points, "sqeuclidean")).sum(axis=1)
+    return np.exp(-0.5 * scipy.spatial.distance.cdist(places, points, "sqeuclidean")).sum(axis=1)
 
 
 def _gridded_sums(points: Floats) -> Floats:
@@ -50,8 +49,8 @@ def _gridded_sums(points: Floats) -> Floats:
         np.add.at(grid.reshape(-1), cells, np.where(upper, fraction, 1 - fraction).prod(axis=0))
     # Sharing a point between nodes, and reading between them, each add a variance of 1/6 of a cell.
     sigma = np.sqrt(spacing**-2 - 1 / 3)
-    gaussian_filter(grid, sigma, mode="constant", truncate=KERNEL_REACH, output=grid)
-    sums = map_coordinates(grid, position, order=1) * (np.sqrt(2 * np.pi) / spacing) ** axes
+    scipy.ndimage.gaussian_filter(grid, sigma, mode="constant", truncate=KERNEL_REACH, output=grid)
+    sums = scipy.ndimage.map_coordinates(grid, position, order=1) * (np.sqrt(2 * np.pi) / spacing) ** axes
     # An isolated point's sum is all its own share, which the grid gets least right and is known to be 1.
     own = (1 - 2 * fraction * (1 - fraction) * (1 - np.exp(-0.5 / sigma**2))) / (spacing * sigma)
     return sums - own.prod(axis=0) + 1

@@ -7,12 +7,13 @@ Pompe) and its form for a discrete variable (Ross): rows of different classes ar
 import numpy as np
 from scipy.special import digamma
 
-from sweep.analysis.information.search import count_within, neighbour_distance
 from sweep.analysis.information.variables import Floats, Variable, information_from
 
 
 def neighbour_information(x: Variable, y: Variable, given: Variable | None = None, k: int = 3) -> float:
     """In nats, from points that are free of ties. It can be negative."""
+    from sweep.analysis.information.search import count_within, neighbour_distance  # which loads numba
+
     joint = x & y if given is None else x & y & given
     if joint.axes:
         radius = joint.within_classes(lambda rows: neighbour_distance(joint.points[rows], k))

@@ -5,10 +5,9 @@ approximation gives them at a stable steady state, and the positions of the sign
 """
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.integrate import quad
-from scipy.linalg import expm, solve_continuous_lyapunov
 
 from sweep.analysis.information.variables import Floats
 from sweep.errors import InputError
@@ -21,30 +20,31 @@ def linear_rate(
 ) -> float:
     """Nats in each unit of time, if both are watched without pause, or sampled every `step`."""
     drift, diffusion, covariance = _stationary(drift, diffusion)
-    identity = np.eye(len(drift))
-    rates = np.abs(np.linalg.eigvals(drift))
+    eigenvalues = np.linalg.eigvals(drift)
+    rates = np.abs(eigenvalues)
+    if step is None and diffusion[signal, response] != 0:
+        return np.inf  # one reaction moves both, and every such event is seen exactly
     if step is None:
-        highest, noise = 1e10 * rates.max(), diffusion
+        highest, motion, noise = 1e10 * rates.max(), drift, diffusion
     else:
-        propagator = expm(drift * step)
-        highest, noise = np.pi / step, covariance - propagator @ covariance @ propagator.T
+        highest, motion = np.pi / step, scipy.linalg.expm(drift * step)
+        noise = covariance - motion @ covariance @ motion.T
+    identity = np.eye(len(drift))
 
     def per_log_frequency(log_omega: float) -> float:
         omega = np.exp(log_omega)
-        system = (
-            1j * omega * identity - drift
-            if step is None
-            else np.exp(1j * omega * step) * identity - propagator
-        )
-        transfer = np.linalg.inv(system)[[signal, response]]
+        shift = 1j * omega if step is None else np.exp(1j * omega * step)
+        transfer = np.linalg.solve((shift * identity - motion).T, identity[:, [signal, response]]).T
         spectra = transfer @ noise @ transfer.conj().T
         return -omega * np.log1p(-(abs(spectra[0, 1]) ** 2) / (spectra[0, 0] * spectra[1, 1]).real)
 
-    if step is None and diffusion[signal, response] != 0:
-        return np.inf  # one reaction moves both, and every such event is seen exactly
-    limits = np.log([1e-10 * min(rates.min(), highest), highest])
-    corners = np.unique(np.log(rates[rates < highest]))
-    return quad(per_log_frequency, *limits, points=corners, limit=200 + len(corners))[0] / (2 * np.pi)
+    # A resonance needs a break at its own frequency. Any other corner is broad, and near ones share a break.
+    is_sharp = abs(eigenvalues.imag) > abs(eigenvalues.real)
+    corners = np.unique(np.where(is_sharp, np.log(rates), np.log(rates).round()))
+    low, high = np.log([1e-10 * min(rates.min(), highest), highest])
+    corners = corners[corners < high]
+    area, _ = scipy.integrate.quad(per_log_frequency, low, high, points=corners, limit=200 + len(corners))
+    return area / (2 * np.pi)
 
 
 def linear_trajectory_information(
@@ -54,9 +54,12 @@ def linear_trajectory_information(
     drift, _, covariance = _stationary(drift, diffusion)
     times = np.unique(np.asarray(times, dtype=float))
     lags = times[:, None] - times
-    distinct, which = np.unique(np.abs(lags), return_inverse=True)
+    # Lags that differ only by rounding share a matrix exponential.
+    rounded = (np.abs(lags) / (np.ptp(times) or 1)).round(14)
+    _, first, which = np.unique(rounded, return_index=True, return_inverse=True)
+    distinct = np.abs(lags).ravel()[first]
     pair = np.ix_([signal, response], [signal, response])
-    later = np.array([(expm(drift * lag) @ covariance)[pair] for lag in distinct])[which]
+    later = np.array([(scipy.linalg.expm(drift * lag) @ covariance)[pair] for lag in distinct])[which]
     blocks = np.where(lags[:, :, None, None] >= 0, later, later.swapaxes(2, 3))
     joint = blocks.transpose(2, 0, 3, 1).reshape(2 * len(times), -1)
     of_signal, of_response, of_both = (
@@ -69,7 +72,7 @@ def _stationary(drift: ArrayLike, diffusion: ArrayLike) -> tuple[Floats, Floats,
     drift, diffusion = np.asarray(drift, dtype=float), np.asarray(diffusion, dtype=float)
     if np.linalg.eigvals(drift).real.max() >= 0:
         raise InputError("The steady state is not stable, or a conservation law has not been removed.")
-    return drift, diffusion, solve_continuous_lyapunov(drift, -diffusion)
+    return drift, diffusion, scipy.linalg.solve_continuous_lyapunov(drift, -diffusion)
 
 
 def spectral_rate(signal: ArrayLike, response: ArrayLike, step: float) -> xr.Dataset:

@@ -1,177 +1,188 @@
 """Neighbour distances and counts in the maximum norm.
 
-SciPy's tree visits every neighbour that it counts, and a marginal ball holds about sqrt(N) of them. Here a
-box that lies wholly inside the ball is counted at once, and queries run in the tree's own order, so that
-successive ones touch the same memory.
+The points of one leaf of a k-d tree have much the same neighbours, so they walk the tree together, one in
+each lane of a vector.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
+from sweep.analysis.information.lanes import (
+    WIDTH,
+    any_below,
+    counted,
+    gap,
+    greater,
+    lesser,
+    load,
+    load_one,
+    minus,
+    spread,
+    store,
+)
 from sweep.analysis.information.variables import Floats, Indices
 
-LEAF_SIZE = 16
+_MOST_PENDING = 64  # nodes; the tree is never this deep
 _compiled = njit(cache=True, nogil=True)
 _inlined = njit(inline="always")
 
 
 class Tree(NamedTuple):
-    """A balanced k-d tree. The root is node 1, and the children of node n are 2n and 2n + 1."""
+    """The root is node 1, and the children of node n are 2n and 2n + 1. A leaf has WIDTH points at most."""
 
-    points: Floats  # reordered, so that every node is a slice
-    rows: Indices  # where each point came from
+    points: Floats  # (axis, point), reordered so that every node is a slice, and padded to whole leaves
+    rows: NDArray[np.uint32]  # where each point came from
     start: Indices
     stop: Indices
-    low: Floats  # the corners of each node's bounding box
+    low: Floats  # (node, axis): the corners of the bounding boxes
     high: Floats
 
 
 def neighbour_distance(points: Floats, k: int) -> Floats:
     """The distance from each point to its k-th nearest other point; infinite if there are too few."""
-    return _neighbour_distance(_tree(points), k)
+    tree, distances = _tree(points), np.empty(len(points))
+    distances[tree.rows] = _neighbour_distance(tree, k)[: len(points)]
+    return distances
 
 
 def count_within(points: Floats, radius: Floats) -> Indices:
     """How many points, itself included, lie strictly within each point's radius."""
-    if points.shape[1] > 1:
-        return _count_in_tree(_tree(points), radius)
-    rows = np.argsort(points[:, 0])
     counts = np.empty(len(points), np.int64)
-    counts[rows] = _count_on_line(points[rows, 0], radius[rows])
+    if points.shape[1] > 1:
+        tree = _tree(points)
+        radii = np.concatenate([radius.take(tree.rows), np.zeros(WIDTH)])
+        counts[tree.rows] = _count_in_tree(tree, radii)[: len(points)]
+    else:
+        rows = np.argsort(points[:, 0])
+        counts[rows] = _count_on_line(points[rows, 0], radius[rows])
     return counts
 
 
 def _tree(points: Floats) -> Tree:
-    count, width = points.shape
-    nodes = 2 << ((count - 1) // LEAF_SIZE).bit_length()
-    tree = Tree(
-        np.array(points, dtype=np.float64, order="C"),
-        np.arange(count),
-        np.zeros(nodes, np.int64),
-        np.full(nodes, count),
-        np.empty((nodes, width)),
-        np.empty((nodes, width)),
-    )
-    _grow(tree)
-    return tree
+    columns = np.ascontiguousarray(points.T, dtype=np.float64)
+    (axes, count), orders = columns.shape, np.argsort(columns).astype(np.uint32)
+    nodes = 2 << ((count - 1) // WIDTH).bit_length()
+    (start, stop), (low, high) = np.zeros((2, nodes), np.int64), np.empty((2, nodes, axes))
+    stop[1] = count
+    _divide(columns, orders, start, stop, low, high, np.empty((2, count), np.uint32))
+    padded = np.full((axes, count + -count % WIDTH), np.inf)
+    padded[:, :count] = columns.take(orders[0], axis=1)
+    return Tree(padded, orders[0], start, stop, low, high)
 
 
 @_compiled
-def _grow(tree: Tree) -> None:
-    points, rows, start, stop, low, high = tree
+def _divide(
+    columns: Floats, orders: Any, start: Indices, stop: Indices, low: Floats, high: Floats, scratch: Any
+) -> None:
+    """Halves each node along its widest axis. Every axis's order stays sorted within every node."""
+    is_upper, upper = scratch[0], scratch[1]
     for node in range(1, len(start)):
-        widest = 0
-        for axis in range(points.shape[1]):
-            least, most = np.inf, -np.inf
-            for i in range(start[node], stop[node]):
-                least, most = min(least, points[i, axis]), max(most, points[i, axis])
-            low[node, axis], high[node, axis] = least, most
-            if most - least > high[node, widest] - low[node, widest]:
+        first, end, widest = start[node], stop[node], 0
+        for axis in range(len(columns) if end else 0):
+            low[node, axis] = columns[axis, orders[axis, first]]
+            high[node, axis] = columns[axis, orders[axis, end - 1]]
+            if high[node, axis] - low[node, axis] > high[node, widest] - low[node, widest]:
                 widest = axis
-        if 2 * node < len(start):
-            middle = (start[node] + stop[node]) // 2
-            _select(points, rows, widest, start[node], middle, stop[node] - 1)
-            start[2 * node], stop[2 * node] = start[node], middle
-            start[2 * node + 1], stop[2 * node + 1] = middle, stop[node]
+        if end - first <= WIDTH:
+            continue
+        middle = first + (end - first + WIDTH - 1) // (2 * WIDTH) * WIDTH
+        start[2 * node], stop[2 * node], start[2 * node + 1], stop[2 * node + 1] = first, middle, middle, end
+        for i in range(first, end):
+            is_upper[orders[widest, np.uint64(i)]] = i >= middle
+        for axis in range(len(columns)):
+            if axis != widest:
+                _upper_last(orders[axis, first:end], is_upper, upper)
 
 
 @_inlined
-def _select(points: Floats, rows: Indices, axis: int, first: int, middle: int, last: int) -> None:
-    """Hoare's selection: no point before `middle` ends up further along the axis than any after it."""
-    while first < last:
-        pivot, left, right = points[middle, axis], first, last
-        while left <= right:
-            while points[left, axis] < pivot:
-                left += 1
-            while points[right, axis] > pivot:
-                right -= 1
-            if left <= right:
-                rows[left], rows[right] = rows[right], rows[left]
-                for each in range(points.shape[1]):
-                    points[left, each], points[right, each] = points[right, each], points[left, each]
-                left, right = left + 1, right - 1
-        if right < middle:
-            first = left
-        if middle < left:
-            last = right
+def _upper_last(order: Any, is_upper: Any, upper: Any) -> None:
+    """Each row is written to both sides, since a branch would be mispredicted every other time."""
+    moved = np.uint64(0)
+    for i in range(len(order)):
+        row = order[i]
+        order[np.uint64(i) - moved] = upper[moved] = row
+        moved += is_upper[row]
+    for i in range(np.int64(moved)):
+        order[np.uint64(len(order) - 1 - i)] = upper[moved - np.uint64(1 + i)]
 
 
 @_inlined
-def _distance(points: Floats, i: int, j: int) -> float:
-    distance = 0.0
-    for axis in range(points.shape[1]):
-        distance = max(distance, abs(points[i, axis] - points[j, axis]))
+def _to_four(points: Floats, leaf: int, other: int) -> tuple[Any, Any, Any, Any]:
+    """The distances from the leaf that starts at `leaf` to four points in a row, which share its loads."""
+    a = b = c = d = spread(0.0)
+    for axis in range(len(points)):
+        own, at = load(points, axis * points.shape[1] + leaf), axis * points.shape[1] + other
+        a, b = greater(gap(own, load_one(points, at)), a), greater(gap(own, load_one(points, at + 1)), b)
+        c, d = greater(gap(own, load_one(points, at + 2)), c), greater(gap(own, load_one(points, at + 3)), d)
+    return a, b, c, d
+
+
+@_inlined
+def _to_box(points: Floats, leaf: int, low: Floats, high: Floats, node: int) -> Any:
+    distance = spread(0.0)
+    for axis in range(len(points)):
+        own = load(points, axis * points.shape[1] + leaf)
+        at = node * len(points) + axis
+        distance = greater(greater(minus(load_one(low, at), own), minus(own, load_one(high, at))), distance)
     return distance
-
-
-@_inlined
-def _reach(points: Floats, i: int, low: Floats, high: Floats, node: int) -> tuple[float, float]:
-    """The distances from a point to the nearest and the furthest part of a box."""
-    nearest = furthest = 0.0
-    for axis in range(points.shape[1]):
-        below, above = low[node, axis] - points[i, axis], points[i, axis] - high[node, axis]
-        nearest, furthest = max(nearest, below, above), max(furthest, -below, -above)
-    return nearest, furthest
 
 
 @_compiled
 def _neighbour_distance(tree: Tree, k: int) -> Floats:
     points, rows, start, stop, low, high = tree
-    first_leaf = len(start) // 2
-    distances, best, pending = np.empty(len(points)), np.empty(k + 1), np.empty(128, np.int64)
-    kin = np.empty(int(np.log2(len(start)) + 0.5), np.int64)
-    for leaf in range(first_leaf, len(start)):
-        # The leaf and the siblings of its ancestors cover the tree. They are searched nearest kin first.
-        kin[0] = leaf
-        for generation in range(len(kin) - 1):
-            kin[generation + 1] = (leaf >> generation) ^ 1
-        for i in range(start[leaf], stop[leaf]):
-            best[:] = np.inf  # in rising order; the point itself takes the first place
-            for relative in kin:
-                pending[0], waiting = relative, 1
-                while waiting:
-                    waiting -= 1
-                    node = pending[waiting]
-                    if _reach(points, i, low, high, node)[0] >= best[k]:
-                        continue
-                    if node < first_leaf:
-                        nearer = 2 * node + (start[node] < i)
-                        pending[waiting], pending[waiting + 1] = nearer ^ 1, nearer
-                        waiting += 2
-                        continue
-                    for j in range(start[node], stop[node]):
-                        distance = _distance(points, i, j)
-                        if distance < best[k]:
-                            for place in range(k + 1):
-                                best[place], distance = min(best[place], distance), max(best[place], distance)
-            distances[rows[i]] = best[k]
+    distances, pending = np.empty(points.shape[1]), np.empty(_MOST_PENDING, np.int64)
+    best = np.empty((k + 1, WIDTH))  # in rising order; the point itself takes the first place
+    for leaf in range(0, len(rows), WIDTH):
+        for place in range(k + 1):
+            store(best, place * WIDTH, spread(np.inf))
+        pending[0], waiting, radius = 1, 1, spread(np.inf)
+        while waiting:
+            waiting -= 1
+            node = pending[waiting]
+            if not any_below(_to_box(points, leaf, low, high, node), radius):
+                continue
+            if stop[node] - start[node] > WIDTH:
+                nearer = 2 * node + (stop[2 * node] <= leaf)
+                pending[waiting], pending[waiting + 1] = nearer ^ 1, nearer
+                waiting += 2
+                continue
+            for other in range(start[node], stop[node], 4):
+                a, b, c, d = _to_four(points, leaf, other)
+                if any_below(lesser(lesser(a, b), lesser(c, d)), radius):
+                    for place in range(k + 1):
+                        radius = load(best, place * WIDTH)
+                        radius, a = lesser(radius, a), greater(radius, a)
+                        radius, b = lesser(radius, b), greater(radius, b)
+                        radius, c = lesser(radius, c), greater(radius, c)
+                        radius, d = lesser(radius, d), greater(radius, d)
+                        store(best, place * WIDTH, radius)
+        store(distances, leaf, radius)
     return distances
 
 
 @_compiled
-def _count_in_tree(tree: Tree, radius: Floats) -> Indices:
+def _count_in_tree(tree: Tree, radii: Floats) -> Floats:
     points, rows, start, stop, low, high = tree
-    counts, pending = np.empty(len(points), np.int64), np.empty(128, np.int64)
-    for i in range(len(points)):
-        within, count = radius[rows[i]], 0
-        pending[0], waiting = 1, 1
+    counts, pending = np.empty(points.shape[1]), np.empty(_MOST_PENDING, np.int64)
+    for leaf in range(0, len(rows), WIDTH):
+        pending[0], waiting, radius, count = 1, 1, load(radii, leaf), spread(0.0)
         while waiting:
             waiting -= 1
             node = pending[waiting]
-            nearest, furthest = _reach(points, i, low, high, node)
-            if nearest >= within:
+            if not any_below(_to_box(points, leaf, low, high, node), radius):
                 continue
-            if furthest < within:
-                count += stop[node] - start[node]
-            elif 2 * node < len(start):
+            if stop[node] - start[node] > 2 * WIDTH:
                 pending[waiting], pending[waiting + 1] = 2 * node, 2 * node + 1
                 waiting += 2
-            else:
-                for j in range(start[node], stop[node]):
-                    count += _distance(points, i, j) < within
-        counts[rows[i]] = count
+                continue
+            for other in range(start[node], stop[node], 4):
+                a, b, c, d = _to_four(points, leaf, other)
+                count = counted(counted(count, a, radius), b, radius)
+                count = counted(counted(count, c, radius), d, radius)
+        store(counts, leaf, count)
     return counts
 
 

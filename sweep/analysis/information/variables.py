@@ -40,20 +40,25 @@ class Variable:
 
     def __and__(self, other: "Variable") -> "Variable":
         """The two observed together."""
-        return Variable(joint_labels(self.labels, other.labels), np.hstack([self.points, other.points]))
+        labels = joint_labels(self.labels, other.labels) if other.has_classes else self.labels
+        return Variable(labels, np.concatenate([self.points, other.points], axis=1))
 
     @property
     def axes(self) -> int:
         return self.points.shape[1]
 
     @property
+    def has_classes(self) -> bool:
+        return bool(np.count_nonzero(self.labels))
+
+    @property
     def class_sizes(self) -> Indices:
         """For each row, the size of its class."""
-        return np.bincount(self.labels)[self.labels]
+        return np.bincount(self.labels)[self.labels] if self.has_classes else np.full(len(self), len(self))
 
     def classes(self) -> Iterator[Indices | slice]:
         """The rows of each class that has any."""
-        if not self.labels.any():
+        if not self.has_classes:
             yield slice(None)
             return
         ends = np.cumsum(np.bincount(self.labels))
@@ -79,8 +84,11 @@ def information_from(
 
     An estimator supplies ln p at each row, up to a factor for each axis and row, which cancels.
     """
-    z = Variable.constant(len(x)) if given is None else given
-    return float(np.mean(log_density(x & y & z) + log_density(z) - log_density(x & z) - log_density(y & z)))
+    if given is not None:
+        x, y, joint = x & given, y & given, x & y & given
+    else:
+        given, joint = Variable.constant(len(x)), x & y
+    return float((log_density(joint) + log_density(given) - log_density(x) - log_density(y)).mean())
 
 
 def ranks(column: Floats, random: np.random.Generator) -> Indices:
