@@ -6,17 +6,18 @@ poor proposal widens the gap between them and cannot hide.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from designs.information.kernel import log_sums
+from designs.information.importance import Effort, bounds_from, importance_bounds
+from designs.information.kernel import log_sums, row_log_sums
 from designs.information.posteriors import Places, Posteriors
-from designs.information.proposals import Effort, importance_bounds
+from designs.information.rough import roughened
 from designs.information.targets import Target, Term
 from sweep.analysis.fisher import Floats
 from sweep.engine.outcome import Status
@@ -38,13 +39,6 @@ def generator(seed: int, purpose: Purpose, *keys: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *keys)))
 
 
-def bounds_from(log_sum: Floats, own: Floats, count: Floats | int) -> Floats:
-    """(draw, 2): below and above the log-evidence, on average."""
-    return np.stack(
-        [log_sum - np.log(np.maximum(count, 1)), np.logaddexp(log_sum, own) - np.log(count + 1)], axis=-1
-    )
-
-
 class Hypothesis:
     """One model, and where each term's data and scores lie in it."""
 
@@ -52,6 +46,7 @@ class Hypothesis:
         self.likelihood, self.target, scores = likelihood, target, likelihood.scores
         self.size = len(scores.columns)
         self.is_asked = np.isin(list(scores.parameter_of.values()), target.parameters)
+        self.rough = cache(partial(roughened, likelihood, target.parameters))
 
     @cached_property
     def _data_of(self) -> dict[str, Places]:
@@ -69,6 +64,11 @@ class Hypothesis:
             return prediction
         columns = self.data_of(experiments)
         return Prediction(prediction.mean[:, columns], prediction.sd[:, columns], prediction.status)
+
+    def predict(self, term: Term, needed: Sequence[str], scores: Floats) -> Prediction:
+        """A term's data, failed where any of the needed experiments fails: either its own, or all."""
+        prediction = self.likelihood.predict(scores, needed)
+        return prediction if needed == term.experiments else self.part(prediction, term.experiments)
 
     def free(self, term: Term, experiments: Sequence[str]) -> Places:
         """The scores that a term averages over, among those that these experiments depend on."""
@@ -191,33 +191,28 @@ class Group:
                     self._data[rows][:, hypothesis.data_of(term.experiments)], CONDITIONAL_BANK, 0
                 )
                 fits = log_density(data, *hypothesis.part(prediction, term.experiments)[:2])
-                sums[term][rows] = logsumexp(fits.reshape(len(rows), -1), axis=1)
+                sums[term][rows] = row_log_sums(fits.reshape(len(rows), -1))
         return sums, sound, CONDITIONAL_BANK
 
     def refined(self, term: Term, effort: Effort, log_shares: Floats, some_fail: bool) -> Floats:
         """Bounds (draw, 2) by importance sampling. `log_shares` (model, draw) is what `nested` found."""
         bounds = np.empty((*log_shares.shape, 2))
         for place, hypothesis in enumerate(self.hypotheses):
-            posteriors = self._posteriors(hypothesis, term, some_fail)
-            if len(posteriors.free):
-                rng = generator(self.seed, Purpose.PROPOSALS, self.number, place, effort.points)
-                bounds[place] = importance_bounds(posteriors, self.scores[:, posteriors.free], effort, rng)
-                bounds[place] -= log_shares[place, :, None]
-            else:
-                bounds[place] = posteriors.log_likelihood(self.scores[:, :0], np.arange(len(self.model)))[
-                    :, None
-                ]
+            held = np.where(hypothesis.is_asked & term.is_conditional, self.scores[:, : hypothesis.size], 0)
+            # What fails in any experiment is no part of the prior.
+            needed = self._all if some_fail else term.experiments
+            free = hypothesis.free(term, needed)
+            exact = Posteriors(partial(hypothesis.predict, term, needed), self._data_of(term), held, free)
+            if not len(free):
+                bounds[place] = exact.log_likelihood(held[:, :0], np.arange(len(held)))[:, None]
+                continue
+            rough = replace(
+                exact, predict=partial(hypothesis.rough(effort.misfit).predict, names=term.experiments)
+            )
+            rng = generator(self.seed, Purpose.PROPOSALS, self.number, place, effort.points)
+            bounds[place] = importance_bounds(exact, rough, self.scores[:, free], effort, rng)
+            bounds[place] -= log_shares[place, :, None]
         return self._over_models(bounds, log_shares)
-
-    def _posteriors(self, hypothesis: Hypothesis, term: Term, some_fail: bool) -> Posteriors:
-        def predict(scores: Floats) -> Prediction:
-            if some_fail:  # what fails in any experiment is no part of the prior
-                return hypothesis.part(hypothesis.likelihood.predict(scores), term.experiments)
-            return hypothesis.likelihood.predict(scores, term.experiments)
-
-        held = np.where(hypothesis.is_asked & term.is_conditional, self.scores[:, : hypothesis.size], 0)
-        free = hypothesis.free(term, self._all if some_fail else term.experiments)
-        return Posteriors(predict, self._data_of(term), held, free)
 
     def _over_models(self, bounds: Floats, log_shares: Floats) -> Floats:
         """With several models, a term is the log-probability of the true one."""

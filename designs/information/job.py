@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from designs.information.evidence import CONDITIONAL_BANK, Group, Hypothesis, Purpose, generator
-from designs.information.proposals import EFFORTS
+from designs.information.importance import EFFORTS
 from designs.information.ranking import (
     RESULTS,
     RESULTS_WITH_COSTS,

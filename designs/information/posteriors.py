@@ -1,4 +1,4 @@
-"""The posteriors of many data sets at once: their densities, slopes and modes."""
+"""The posteriors of many data sets at once: their densities and slopes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ Places = NDArray[np.intp]
 
 NUMBERS_AT_ONCE = 2**19
 # So small a step leaves the solver's own steps as they were, and its error cancels in the difference.
-_STEP = 1e-6
+STEP = 1e-6
 _FEWEST_SHARERS = 8
-_MOST_ITERATIONS = 60
-_SETTLED = 0.01  # nats that are left to gain
-_HOPELESS = 30.0  # nats behind the best start, after all that is left to gain
-_RIVAL = 10.0  # nats behind the best mode
 
 
 def log_prior(points: Floats) -> Floats:
     return -(np.einsum("...k,...k->...", points, points) + points.shape[-1] * np.log(2 * np.pi)) / 2
+
+
+def solved(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(matrices, vectors[..., None])[..., 0], np.float64)
 
 
 class Local(NamedTuple):
@@ -97,15 +97,15 @@ class Posteriors:
     @np.errstate(all="ignore")
     def _local(self, points: Floats, owners: Places, directions: Floats) -> Local:
         count, size, scores = directions.shape
-        moved = np.concatenate([points[:, None], points[:, None] + _STEP * directions], axis=1)
+        moved = np.concatenate([points[:, None], points[:, None] + STEP * directions], axis=1)
         mean, sd, _ = self.prediction(moved.reshape(-1, scores), np.repeat(owners, size + 1))
         mean, sd = mean.reshape(count, size + 1, -1), sd.reshape(min(count, len(sd)), -1, sd.shape[1])
         residuals = (self.data[owners] - mean[:, 0]) / sd[:, 0]
-        slopes = (mean[:, 1:] - mean[:, :1]) / (_STEP * sd[:, :1])
+        slopes = (mean[:, 1:] - mean[:, :1]) / (STEP * sd[:, :1])
         gradient = np.matvec(directions, points) - np.matvec(slopes, residuals)
         curvature = slopes @ slopes.mT
         if sd.shape[1] > 1:
-            sd_slopes = (sd[:, 1:] / sd[:, :1] - 1) / _STEP
+            sd_slopes = (sd[:, 1:] / sd[:, :1] - 1) / STEP
             gradient += np.matvec(sd_slopes, 1 - residuals**2)
             curvature += 2 * sd_slopes @ sd_slopes.mT
         value = -log_density(self.data[owners], mean[:, 0], sd[:, 0]) - log_prior(points)
@@ -114,94 +114,3 @@ class Posteriors:
         value[failed], gradient[failed], curvature[failed], slopes[failed] = np.inf, 0, 0, 0
         diagonal += 1 + 1e-14 * size * diagonal  # the prior's, and enough to outweigh rounding
         return Local(value, gradient, curvature, residuals, slopes)
-
-
-class Modes(NamedTuple):
-    """In the order of their owners. Each owner has at least one."""
-
-    owner: Places
-    centre: Floats
-    value: Floats
-    curvature: Floats
-
-
-def find_modes(posteriors: Posteriors, starts: int, rng: np.random.Generator) -> Modes:
-    """From the data alone. A search that began at the true parameters would miss rivals and not show it."""
-    draws, size = posteriors.data.shape
-    owners, found = np.arange(draws), []
-    # At the right mode, the squared residuals and scores add up to a chi-square with a degree for each datum.
-    plausible = size + 3 * np.sqrt(2 * size) + 3
-    for count in (starts, 4 * starts, 16 * starts):
-        each = np.repeat(owners, count)
-        points, local = _descend(posteriors, _starts(posteriors[owners], count, rng), each)
-        found.append(Modes(each, points, local.value, local.curvature))
-        misfit = np.sum(local.residuals**2, axis=1) + np.sum(points**2, axis=1)
-        if not len(owners := owners[~(misfit < plausible).reshape(-1, count).any(axis=1)]):
-            break
-    return _distinct(Modes(*map(np.concatenate, zip(*found, strict=True))), most=max(4, starts))
-
-
-def _starts(posteriors: Posteriors, count: int, rng: np.random.Generator) -> Floats:
-    """For each data set in turn, the draws from the prior that fit it best."""
-    rows = np.arange(len(posteriors.data))[:, None]
-    best, best_fits = np.empty((len(rows), 0, len(posteriors.free))), np.empty((len(rows), 0))
-    for points, fits in posteriors.banks(12 * count, rng):
-        leading = _highest(fits, count)
-        best, best_fits = (
-            np.hstack([best, points[rows, leading]]),
-            np.hstack([best_fits, fits[rows, leading]]),
-        )
-    return best[rows, _highest(best_fits, count)].reshape(-1, best.shape[-1])
-
-
-def _highest(fits: Floats, count: int) -> Places:
-    return np.argpartition(-fits, min(count, fits.shape[1]) - 1, axis=1)[:, :count]
-
-
-def solved(matrices: Floats, vectors: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(matrices, vectors[..., None])[..., 0], np.float64)
-
-
-@np.errstate(all="ignore")
-def _descend(posteriors: Posteriors, points: Floats, owners: Places) -> tuple[Floats, Local]:
-    """Levenberg-Marquardt. Each step is bent back towards the floor of its valley, for one more run."""
-    identity = np.eye(points.shape[1])
-    axes = np.broadcast_to(identity, (len(points), *identity.shape))
-    local, damping = posteriors.local(points, owners, axes), np.ones(len(points))
-    active, best = np.flatnonzero(np.isfinite(local.value)), np.full(len(posteriors.data), np.inf)
-    for _ in range(_MOST_ITERATIONS):
-        np.minimum.at(best, owners, local.value)
-        gain = np.vecdot(local.gradient[active], solved(local.curvature[active], local.gradient[active])) / 2
-        has_hope = local.value[active] - 4 * gain < best[owners[active]] + _HOPELESS
-        if not len(active := active[(gain > _SETTLED) & has_hope & (damping[active] < 1e14)]):
-            break
-        here = Local(*(part[active] for part in local))
-        damped = here.curvature + damping[active, None, None] * identity
-        step = -solved(damped, here.gradient)
-        step /= np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
-        mean, sd, _ = posteriors.prediction(points[active] + step, owners[active])
-        surprise = (
-            (posteriors.data[owners[active]] - mean) / sd - here.residuals + np.vecmat(step, here.slopes)
-        )
-        bend = solved(damped, np.matvec(here.slopes, surprise))
-        step += np.where((np.vecdot(bend, bend) < np.vecdot(step, step))[:, None], bend, 0)
-        there = posteriors.local(points[active] + step, owners[active], axes[active])
-        is_lower = there.value < here.value
-        points[active[is_lower]] += step[is_lower]
-        for part, new in zip(local, there, strict=True):
-            part[active[is_lower]] = new[is_lower]
-        damping[active] = np.where(is_lower, damping[active] / 4, np.maximum(1, 6 * damping[active]))
-    return points, local
-
-
-def _distinct(modes: Modes, most: int) -> Modes:
-    kept: list[int] = []
-    order = np.lexsort((modes.value, modes.owner))
-    for rivals in np.split(order, np.flatnonzero(np.diff(modes.owner[order])) + 1):
-        rivals = rivals[modes.value[rivals] <= modes.value[rivals[0]] + _RIVAL]
-        for _ in range(most):
-            kept.append(rivals[0])
-            apart = modes.centre[rivals] - modes.centre[rivals[0]]
-            if not len(rivals := rivals[np.vecdot(apart @ modes.curvature[rivals[0]], apart) > 1]):
-                break
-    return Modes._make(part[kept] for part in modes)

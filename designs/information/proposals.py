@@ -1,85 +1,23 @@
-"""Importance sampling of each data set's evidence, from proposals that follow the posterior's ridges.
+"""Proposals that follow a posterior's ridges.
 
 At a mode, the axes of the curvature are loose or stiff. The loose coordinates are drawn first. Gauss-Newton
 steps along the stiff axes then find the ridge, and the stiff coordinates are drawn about it. The ridge is a
 function of the loose coordinates alone, so the proposal's density is known everywhere.
-
-A large bank of draws from the prior covers what the ridges miss. It is thinned to the members that matter,
-and every point is weighted against both samplers together (the balance heuristic of Veach and Guibas 1995).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
-from designs.information.posteriors import Modes, Places, Posteriors, find_modes, log_prior, solved
+from designs.information.modes import Modes
+from designs.information.posteriors import Places, Posteriors, solved
 from sweep.analysis.fisher import Floats
 
 _STIFF = 25.0  # curvature, where the prior's is 1
 _FREEDOM = 5  # of the Student t distributions
-_BANK_RUNS = 4  # for each point, which costs about as much
-_BANK_SHARE = 0.5  # members that are kept for each point, if the bank has so many that fit
 _ON_THE_RIDGE = 1.0  # a step that gains fewer nats than this is the last, and needs no check
-_NEGLIGIBLE = 40.0  # a chance of e^-40 is none
-_DRAWS_AT_ONCE = 64
-
-
-class Effort(NamedTuple):
-    starts: int
-    points: int
-    steps: int  # towards the ridge
-
-
-EFFORTS = (Effort(8, 48, 6), Effort(24, 192, 10), Effort(64, 768, 16))
-
-
-def importance_bounds(
-    posteriors: Posteriors, truth: Floats, effort: Effort, rng: np.random.Generator
-) -> Floats:
-    """(data set, 2): below and above each log-evidence, on average."""
-    bounds = np.empty((len(truth), 2))
-    together = max(1, min(_DRAWS_AT_ONCE, 2**23 // (effort.points * truth.shape[1] ** 2)))
-    for part in (slice(start, start + together) for start in range(0, len(truth), together)):
-        some = posteriors[part]
-        proposal = Proposal(some, find_modes(some, effort.starts, rng), effort.steps)
-        bounds[part] = _bounds(some, proposal, truth[part], effort.points, rng)
-    return bounds
-
-
-def _bounds(
-    posteriors: Posteriors, proposal: "Proposal", truth: Floats, count: int, rng: np.random.Generator
-) -> Floats:
-    draws, each = len(truth), np.arange(len(truth))
-    drawn, density, sources = proposal.draw(count, rng)
-    # A member is kept with a chance in proportion to its likelihood, up to 1.
-    banks, members = posteriors.banks(_BANK_RUNS * count, rng), posteriors.bank_size(_BANK_RUNS * count)
-    certain = proposal.log_evidence + np.log(members / (_BANK_SHARE * count))
-    points, owners = [drawn, truth], [np.repeat(each, count), each]
-    for bank, fits in banks:
-        rows, columns = np.nonzero(fits > certain[:, None] - _NEGLIGIBLE)
-        is_kept = fits[rows, columns] - certain[rows] > -rng.exponential(size=len(rows))
-        points.append(bank[rows[is_kept], columns[is_kept]])
-        owners.append(rows[is_kept])
-    point, owner = np.concatenate(points), np.concatenate(owners)
-    fits, prior = posteriors.log_likelihood(point, owner), log_prior(point)
-    others = (0, len(point) - len(drawn))
-    from_ridges = np.log(count) + proposal.completed(
-        np.pad(density, others, constant_values=-np.inf),
-        point,
-        owner,
-        np.pad(sources, others, constant_values=-1),
-    )
-    from_either = np.logaddexp(from_ridges, np.log(members) + prior + np.minimum(0, fits - certain[owner]))
-    weights, own = fits + prior - from_either, slice(len(drawn), len(drawn) + draws)
-    of_ridges, of_bank = logsumexp(weights[: own.start].reshape(draws, -1), axis=1), np.full(draws, -np.inf)
-    np.logaddexp.at(of_bank, owner[own.stop :], weights[own.stop :])
-    # The truth takes the place of a point of the sampler that is likely to have drawn it.
-    left = of_ridges + np.log1p(-np.exp(from_ridges - from_either)[own] / count)
-    return np.stack(
-        [np.logaddexp(of_ridges, of_bank), logsumexp([left, of_bank, weights[own]], axis=0)], axis=-1
-    )
 
 
 class Ridge(NamedTuple):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from designs.information.evidence import bank_sums, bounds_from
+from designs.information.evidence import bank_sums
+from designs.information.importance import bounds_from
 from designs.information.job import FEWEST_GROUPS, InformationJob
 from designs.information.ranking import RESULTS, RESULTS_WITH_COSTS, ranked, summed
 from sweep.analysis.fisher import Floats

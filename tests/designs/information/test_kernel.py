@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from designs.information.kernel import log_likelihoods, log_sums
+from designs.information.kernel import log_likelihoods, log_sums, row_log_sums
 
 
 def plain(data, mean, sd):
@@ -26,7 +26,9 @@ def test_against_the_formula(noise, offset, device):
         log_sums(data, mean, sd, device), special.logsumexp(expected, axis=1), 1e-9, 1e-4
     )
     np.testing.assert_allclose(log_likelihoods(data, mean, sd), expected, 1e-6, 1e-4)
+    np.testing.assert_allclose(row_log_sums(expected), special.logsumexp(expected, axis=1), 1e-9, 1e-4)
 
 
 def test_a_bank_that_all_failed_has_no_evidence():
     assert log_sums(np.zeros((2, 1)), np.full((3, 1), np.nan), np.ones((1, 1))).tolist() == [-np.inf] * 2
+    assert row_log_sums(np.full((2, 3), -np.inf)).tolist() == [-np.inf] * 2

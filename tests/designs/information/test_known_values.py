@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from benchmarks.design_cases import NORMAL, Case, cases, line, normals, study, two_normals
+from benchmarks.design_cases import NORMAL, Case, cases, drug, line, normals, study, two_normals
 from sweep.model import model_from_text
 
 CASES = cases()
@@ -133,3 +133,16 @@ def test_what_is_zero_with_no_noise_says_nothing(run, agrees):
     prior = {"k": {"dist": "lognormal", "median": 1, "sigma": 1}}
     table = study(prior, ["k * time"], {"log_sd": 0.5}, e={"times": [0, 1]})
     agrees(run(Case(table, "parameters", {}).job(samples=400)), {"e": gain([[1]], 0.5)})
+
+
+def test_data_sets_that_a_bank_serves_mix_with_those_that_need_ridges(run, agrees):
+    """Half of the prior gives the same mean, and the other half is measured precisely."""
+    table = study(normals(1), ["max(z0, 0)"], {"sd": 1e-4})
+    nats = np.log(2) + (stats.halfnorm.entropy() - stats.norm(scale=1e-4).entropy()) / 2
+    agrees(run(Case(table, "parameters", {}).job(samples=1600, bank=256, effort=1)), {"e": nats})
+
+
+@pytest.mark.parametrize(("sd", "is_loosened"), [(1, True), (1e-5, False)])
+def test_proposals_get_a_looser_solver_only_where_the_noise_hides_it(sd, is_loosened):
+    (hypothesis,) = Case(drug({"sd": sd}, hourly=np.arange(1, 16)), "parameters", {}).job().hypotheses
+    assert (hypothesis.rough(0.1).study.solver.rtol > 1e-6) == is_loosened
