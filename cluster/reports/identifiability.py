@@ -6,6 +6,7 @@ from cluster.reports.page import Section, Table, listed
 from sweep.analysis.factors import pooled_factor
 from sweep.analysis.identifiability import identifiability, identifiability_over_prior
 from sweep.analysis.redundancy import dendrogram
+from sweep.analysis.selection import independent_samples
 from sweep.plots.identifiability import plot_dendrogram, plot_identifiable_shares
 
 _MOST_SAMPLES = 200
@@ -14,7 +15,7 @@ _TITLE = "What the experiments pin down"
 
 def pinned_down(cube: xr.Dataset) -> tuple[str, Section]:
     """A sentence and a section, with all experiments pooled."""
-    factor = pooled_factor(cube.isel(sample=slice(_MOST_SAMPLES), missing_dims="ignore"))
+    factor = pooled_factor(independent_samples(cube).isel(sample=slice(_MOST_SAMPLES), missing_dims="ignore"))
     total = factor.sizes["unknown"]
     if factor.size > factor.sizes["component"] * total:
         shares = identifiability_over_prior(factor)

@@ -44,10 +44,8 @@ class _Sweep:
         # Figures that have no room for a grid show its middle value.
         self.point = {name: np.sort(values)[len(values) // 2].item() for name, values in self.grids.items()}
         self.observables = runs.observables
-        features = [name for name in default_outputs(address, partial=True) if name not in runs.observables]
-        self.outputs = features or [
-            f"max(`{name}`)" if not name.isidentifier() else f"max({name})" for name in runs.observables
-        ]
+        peaks = {of: f"max({of})" if of.isidentifier() else f"max(`{of}`)" for of in runs.observables}
+        self.outputs = [peaks.get(name, name) for name in default_outputs(address, partial=True)]
         self.headings = dict(zip(runs.labels("parameter").tolist(), runs.parameters, strict=True))
         self.found = Findings(self._subject())
 
@@ -169,6 +167,7 @@ class _Sweep:
         self.observables = [name for name in self.observables if name not in still]
         text = f"Each observable{self._at(*curves)}"
         text += f", over {hits.runs.shape[0]:,} samples" * (hits.runs.shape[0] > 1)
+        text += f", across {self.cube.sizes.get('cell', 0):,} cells" * ("cell" in self.cube.dims)
         text += f". These are the first {len(shown)} of {len(self.observables)}" * (
             len(shown) < len(self.observables)
         )

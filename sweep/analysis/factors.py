@@ -3,7 +3,7 @@
 Each function gives a DataArray (..., component, unknown), whose `tolerance` says how many digits it has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 from sweep.analysis.fisher import CLOSED_FORM_TOLERANCE, Floats, marginalised, triangle
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
+from sweep.study.priors import Prior
 from sweep.study.tables import numbers_in, read_table
 
 _HALF_THE_DIGITS = 1e-7
 _ROUNDING = 1e-3  # the most that printing a matrix with few digits can explain, in its correlation form
+_CHANCE = 4.0  # times sqrt(parameters / samples); independent draws spread the eigenvalues by half that
+_SAMPLED_TOLERANCE = 0.05  # the error of a direction found from a few thousand samples
+_QUANTILES = (np.arange(10_000) + 0.5) / 10_000
+_NOT_PARAMETERS = ("weight", "sample", "draw", "chain", "iteration")
 
 
 def labelled_factor(
@@ -150,6 +155,25 @@ def factor_from_samples(
     return labelled_factor(np.linalg.inv(spread).T, names)
 
 
+def factor_of_data(samples: pd.DataFrame, priors: Mapping[str, Prior]) -> xr.DataArray:
+    """A posterior's precision less the prior's, which would pass for the data's and pin down anything.
+
+    Where the posterior is narrower than the prior only by the samples' chance, the data teach nothing.
+    """
+    posterior, precision = factor_from_samples(samples).values, np.zeros(samples.shape[1])
+    for place, (name, column) in enumerate(samples.items()):
+        if prior := priors.get(str(name)):
+            values = prior.around(prior.value or column.median()).quantile(_QUANTILES)
+            precision[place] = 1 / np.log(values[values > 0]).var()
+    chance = min(_CHANCE * np.sqrt((len(precision) + 1) / len(samples)), 0.9)
+    prior_root = np.linalg.solve(posterior.T, np.diag(np.sqrt(precision)))  # where the posterior's is I
+    prior_shares, directions = np.linalg.eigh(prior_root @ prior_root.T)
+    data_shares = np.where(1 - prior_shares > chance, 1 - prior_shares, 0)
+    factor = np.sqrt(data_shares)[:, None] * directions.T @ posterior
+    is_felt = np.sum(factor**2, axis=0) > chance * np.sum(posterior**2, axis=0)
+    return labelled_factor(factor * is_felt, list(samples.columns), _SAMPLED_TOLERANCE)
+
+
 def log_samples(samples: pd.DataFrame) -> Floats:
     values = numbers_in(samples, list(samples.columns))
     for name, lowest in zip(samples.columns, values.min(axis=0), strict=True):
@@ -177,6 +201,3 @@ def read_matrix_or_samples(path: str | Path) -> tuple[pd.DataFrame, Floats | Non
     names = [name for name in table.columns if name not in _NOT_PARAMETERS]
     weights = numbers_in(table, ["weight"], path)[:, 0] if "weight" in table else np.ones(len(table))
     return pd.DataFrame(numbers_in(table, names, path), columns=names), weights
-
-
-_NOT_PARAMETERS = ("weight", "sample", "draw", "chain", "iteration")

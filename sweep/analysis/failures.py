@@ -1,5 +1,6 @@
 """Where in parameter space a sweep's failed runs lie."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -20,31 +21,32 @@ class _Split(NamedTuple):
     share_above: float
 
 
-def failed_points(cube: xr.Dataset) -> xr.DataArray:
-    """Which samples and grid points have a failed run in any experiment."""
-    return (cube["status"] > Status.OK).any("experiment").load()
+def _points(cube: xr.Dataset) -> tuple[xr.DataArray, NDArray[np.bool_]]:
+    """Which samples and grid points have a failed run in any experiment, and which have only good ones."""
+    status = cube["status"].compute()
+    return (status > Status.OK).any("experiment"), (status == Status.OK).all("experiment").values
 
 
-def locate_failures(cube: xr.Dataset, failed: xr.DataArray | None = None) -> xr.Dataset:
+def locate_failures(cube: xr.Dataset) -> xr.Dataset:
     """For each parameter, the `threshold` that best sets failed points apart; the clearest comes first.
 
-    `value` and `failed` are those of some points of each kind, and each stands for `weight` points.
+    `value` and `failed` are those of some points of each kind, and each stands for `weight` points. Points
+    that are not computed yet are of neither kind.
     """
-    failed = failed_points(cube) if failed is None else failed
+    failed, good = _points(cube)
     flags, random = failed.values.ravel(), np.random.default_rng(0)
-    count = int(flags.sum())
-    kinds = [np.flatnonzero(flags == kind)[:_MOST_LOOKED_THROUGH] for kind in (False, True)]
+    counts = np.array([np.count_nonzero(good), np.count_nonzero(flags)])
+    kinds = [np.flatnonzero(kind)[:_MOST_LOOKED_THROUGH] for kind in (good, flags)]
     kinds = [random.choice(each, min(len(each), _MOST_OF_A_KIND), replace=False) for each in kinds]
     points = np.sort(np.concatenate(kinds))
-    weights = np.array([len(flags) - count, count]) / np.maximum(list(map(len, kinds)), 1)
+    weights = counts / np.maximum(list(map(len, kinds)), 1)
     places = dict(zip(failed.dims, np.unravel_index(points, failed.shape), strict=True))
     columns = {str(name): failed[name].values[at] for name, at in places.items() if name != "sample"}
     if "parameters" in cube and cube.sizes["parameter"]:
         drawn = cube["parameters"].isel(sample=places.get("sample", 0 * points)).values
         columns |= dict(zip(cube["parameter"].values, drawn.T, strict=True))
     values = np.array(list(columns.values()), np.float64).reshape(len(columns), len(points))
-    computed = ~np.isnan(values).any(axis=0)
-    values, flags = values[:, computed], flags[points][computed]
+    flags = flags[points]
     weight = weights[flags.astype(np.intp)]
     splits = np.array([_best_split(column, flags, weight) for column in values]).reshape(-1, 4)
     found = xr.Dataset(
@@ -55,18 +57,19 @@ def locate_failures(cube: xr.Dataset, failed: xr.DataArray | None = None) -> xr.
             "weight": ("point", weight),
         },
         {"parameter": np.array(list(columns), object)},
-        {"failed": count, "points": failed.size},
+        {"failed": int(counts[1]), "points": int(counts.sum())},
     )
     return found.isel(parameter=np.argsort(-splits[:, 0], kind="stable"))
 
 
-def where_failures_lie(cube: xr.Dataset, failed: xr.DataArray | None = None) -> str:
+def where_failures_lie(cube: xr.Dataset) -> str:
     """How many points failed, and the threshold on a parameter that best sets them apart. Empty if none."""
-    failed = failed_points(cube) if failed is None else failed
-    if not failed.any():
+    counts = json.loads(cube.attrs.get("status_counts", "{}"))  # of the whole cube, which spares reading it
+    if (counts and counts.keys() <= {"ok", "not_computed"}) or not _points(cube)[0].any():
         return ""
-    headline = f"{int(failed.sum()):,} of {failed.size:,} points have a failed run and are left out."
-    return f"{headline} {in_words(locate_failures(cube, failed), 'those')}"
+    located = locate_failures(cube)
+    headline = "{failed:,} of {points:,} points have a failed run and are left out.".format_map(located.attrs)
+    return f"{headline} {in_words(located, 'those')}"
 
 
 def in_words(located: xr.Dataset, points: str = "the points") -> str:

@@ -12,6 +12,8 @@ from sweep.analysis.selection import (
     Source,
     columns_of_numbers,
     matching,
+    mixed_labels,
+    numbered,
     results_in,
     selected,
     some_samples,
@@ -31,19 +33,22 @@ def noise_of(
     The source is a cube of [cells], or a table with a row for each cell. What it cannot tell is NaN. A
     table's Fano factor is in its own units, and a cube's in molecules.
     """
+    rows, mixed = Rows(select or {}, by), []
     if isinstance(source, pd.DataFrame):
-        found = _of_table(source, names, Rows(select or {}, by))
-    elif by:
-        raise InputError(
-            "--by is for tables. A cube's experiments, grid points and times are kept apart already."
-        )
+        found = _of_table(source, names, rows)
+        mixed = mixed_labels(source, [*rows.select, *by, "observable"])
     else:
-        found = _of_cube(source, names, select or {})
+        rows.check_fit_for_a_cube()
+        found = _of_cube(source, names, rows.select)
     with np.errstate(all="ignore"):
-        return found.drop_vars("molecules").assign(
-            extrinsic=found["variance"] - found["intrinsic"],
-            cv=np.sqrt(found["variance"]) / abs(found["mean"]),
-            fano=found["molecules"] * found["variance"] / found["mean"],
+        return (
+            found.drop_vars("molecules")
+            .assign_attrs(mixed=mixed)
+            .assign(
+                extrinsic=found["variance"] - found["intrinsic"],
+                cv=np.sqrt(found["variance"]) / abs(found["mean"]),
+                fano=found["molecules"] * found["variance"] / found["mean"],
+            )
         )
 
 
@@ -51,7 +56,7 @@ def _of_cube(cube: xr.Dataset, names: Sequence[str], select: Mapping[str, Any]) 
     known = [name for name in results_in(cube) if "noise" in cube[name].attrs]
     if not known:
         raise InputError("This cube has no cell-to-cell noise. Add [cells] to its study and run it again.")
-    cube = selected(cube.assign_coords(sample=np.arange(cube.sizes["sample"])), select)
+    cube = selected(numbered(cube), select)
     cube = some_samples(cube, max(1, MOST_SAMPLES // cube.sizes.get("cell", 1)), seed=0)
     names = (
         matching(names, known, "observable") or [name for name in known if "time" in cube[name].dims] or known

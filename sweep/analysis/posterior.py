@@ -1,10 +1,14 @@
 """Reading the cube of a fit."""
 
+import fnmatch
+import json
+
 import numpy as np
 import xarray as xr
 
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
+from sweep.study.priors import Prior
 
 
 def of_one_model(cube: xr.Dataset, model: str | None = None) -> xr.Dataset:
@@ -14,6 +18,20 @@ def of_one_model(cube: xr.Dataset, model: str | None = None) -> xr.Dataset:
     chosen = matching(model or best, names, "model")[0]
     cube = (cube.sel(model=chosen, drop=True) if "model" in cube.dims else cube).assign_attrs(chosen=chosen)
     return cube.isel(parameter=cube["parameters"].isel(sample=0).notnull().values)
+
+
+def priors_of(fit: xr.Dataset) -> dict[str, Prior]:
+    """As the study states them, for the parameters of `of_one_model`. One from joint draws has none."""
+    study = json.loads(fit.attrs["study"])
+    stated = study["parameters"] | study.get("models", {}).get(fit.attrs["chosen"], {}).get("parameters", {})
+    names = {str(column): str(column).partition("[")[0] for column in fit["parameter"].values}
+    narrowest_first = sorted(stated, key=lambda key: (len(fnmatch.filter(names.values(), key)), key == "*"))
+    priors = {}
+    for column, name in names.items():
+        patterns = (key for key in narrowest_first if fnmatch.fnmatchcase(name, key))
+        if isinstance(entry := stated.get(name) or stated.get(next(patterns, None)), dict):
+            priors[column] = Prior(**entry)
+    return priors
 
 
 def evidence_of(cube: xr.Dataset) -> xr.Dataset:

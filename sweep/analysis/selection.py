@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import xarray as xr
 from sweep.errors import InputError, suggestion
 from sweep.study.sensitivity_designs import group_size
 
-Source = xr.Dataset | pd.DataFrame
+Source: TypeAlias = xr.Dataset | pd.DataFrame
 AnySource = TypeVar("AnySource", xr.Dataset, pd.DataFrame)
 
 _TIME = re.compile(
@@ -85,7 +85,9 @@ def is_among(values: pd.Series, wanted: Any, name: str) -> np.ndarray:
         if numeric:
             number = pd.to_numeric(value, errors="coerce")
             equal = (values == number).to_numpy()
-            equal = equal if equal.any() else np.isclose(values, number, rtol=1e-5, atol=0)
+            if not equal.any() and pd.api.types.is_float_dtype(values):
+                nearest = (values - number).abs()
+                equal = (nearest == nearest.min()).to_numpy() & np.isclose(values, number, rtol=1e-5, atol=0)
         else:
             equal = (values.astype(str) == str(value)).to_numpy()
         if not equal.any():
@@ -116,14 +118,36 @@ def results_in(cube: xr.Dataset) -> list[str]:
     ]
 
 
+def is_spread(name: str, attributes: Mapping[Any, Any]) -> bool:
+    """Variances, covariances and diagnostics of [cells] are analysed only when they are asked for by name."""
+    return "covariance_of" in attributes or name == "negative_share"
+
+
 def without_spreads(cube: xr.Dataset, names: Sequence[str]) -> list[str]:
-    """Variances and covariances over cells are analysed only when they are asked for by name."""
-    return [name for name in names if "covariance_of" not in cube[name].attrs and name != "negative_share"]
+    return [name for name in names if not is_spread(name, cube[name].attrs)]
+
+
+def sweep_table(attributes: Mapping[Any, Any]) -> dict[str, Any]:
+    """The [sweep] of a cube's study; empty if it has none."""
+    return json.loads(attributes.get("study", "{}")).get("sweep", {})
+
+
+def refuse_even_designs(source: Source) -> None:
+    """For estimates from neighbours. On a Sobol sequence they can give 0.07 nats where the truth is 0.35."""
+    drawn = sweep_table(source.attrs).get("method")
+    if isinstance(source, xr.Dataset) and drawn in ("sobol", "saltelli") and source.sizes["sample"] > 1:
+        raise InputError(
+            f"The samples of a {drawn} design keep apart more than random ones do, which would hide "
+            'information. Run the study with method = "lhs".'
+        )
 
 
 def independent_samples(cube: xr.Dataset) -> xr.Dataset:
-    """For analyses that take samples as draws from the priors. Most of a design's runs are near copies."""
-    drawn = json.loads(cube.attrs.get("study", "{}")).get("sweep", {}).get("method")
+    """For analyses that take samples as draws from the priors. Most of a design's runs are near copies.
+
+    The `sample` coordinate keeps their numbers.
+    """
+    drawn = sweep_table(cube.attrs).get("method")
     if drawn == "morris":
         raise InputError('A morris design does not draw from the priors. Run the study with method = "lhs".')
     if drawn != "saltelli" or cube.attrs.get("independent"):
@@ -131,7 +155,14 @@ def independent_samples(cube: xr.Dataset) -> xr.Dataset:
     numbers = cube["source_sample"].values if "source_sample" in cube else np.arange(cube.sizes["sample"])
     size = group_size(drawn, cube.sizes["parameter"])
     rows = np.flatnonzero(np.isin(numbers % size, [0, size - 1]))
-    return cube.isel(sample=rows).assign_coords(sample=rows).assign_attrs(independent=True)
+    return numbered(cube).isel(sample=rows).assign_attrs(independent=True)
+
+
+def numbered(cube: xr.Dataset) -> xr.Dataset:
+    """With a `sample` coordinate to select by. A stored cube has none."""
+    if "sample" in cube.coords or "sample" not in cube.dims:
+        return cube
+    return cube.assign_coords(sample=np.arange(cube.sizes["sample"]))
 
 
 def cells_as_samples(cube: xr.Dataset, select: Mapping[str, Any]) -> xr.Dataset:
@@ -139,7 +170,7 @@ def cells_as_samples(cube: xr.Dataset, select: Mapping[str, Any]) -> xr.Dataset:
     cube = independent_samples(cube)
     if "cell" not in cube.dims:
         return selected(cube, select)
-    cube = selected(cube.assign_coords(sample=np.arange(cube.sizes["sample"])), select).drop_vars("sample")
+    cube = selected(numbered(cube), select).drop_vars("sample")
     if "cell_parameters" in cube:
         own = cube["cell_parameters"].to_dataset("extrinsic")
         cube = cube.drop_dims("extrinsic").assign({f"{name}_of_cell": own[name] for name in own})

@@ -65,3 +65,20 @@ def test_tables(sweep):
     answer = sweep("analyze redundancy draws.csv --a a --json")[1]
     for found in (answer, answer["averaged"], answer["averaged_by_neighbours"]):
         assert found["information"] == pytest.approx(-np.log(0.6), abs=0.06)
+
+
+def test_a_fits_prior_and_nuisances_are_not_taken_for_what_its_data_pin_down(sweep):
+    Path("m.ant").write_text("x' = a*b*(1 + 0*idle); x = 0; y' = -g*y; y = 1; a = 1; b = 1; g = 1; idle = 1")
+    rows = [f"{name},{t},{value}" for t in (1, 2) for name, value in (("x", t), ("y", np.exp(-t)))]
+    Path("data.csv").write_text("\n".join(["observable,time,value", *rows]))
+    Path("m.toml").write_text(
+        'model = "m.ant"\nparameters."*" = { dist = "lognormal", sigma = 0.3 }\n'
+        'parameters.gain = { dist = "lognormal", median = 1, sigma = 0.01, nuisance = true }\n'
+        'observables.x = { formula = "x", noise = { log_sd = 0.1 } }\n'
+        'observables.y = { formula = "gain * y", noise = { log_sd = 0.1 } }\n'
+        'experiments.e = { times = [1, 2], data = "data.csv" }\n[inference]'
+    )
+    assert sweep("run m.toml")[0] == 0
+    answer = sweep("analyze identifiability m.zarr --json")[1]
+    assert (answer["count"], answer["rank"], answer["strict"]) == (2, 2, ["g"])
+    assert answer["sensitivity"] == pytest.approx({"a": 200, "b": 200, "g": 500, "idle": 0}, rel=0.15)

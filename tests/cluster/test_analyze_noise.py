@@ -64,6 +64,23 @@ def test_a_table_of_cells(command, tmp_path):
     assert (found["mean"], found["variance"], found["fano"]) == ([11, 2], [7, 2], [7 / 11, 1])
 
 
+def test_a_tables_treatments_are_not_pooled_in_silence(command, tmp_path):
+    (tmp_path / "cells.csv").write_text("drug,x\n" + "mock,1\nmock,2\nhigh,8\nhigh,9\n" * 10)
+    assert "--by drug" in command("analyze", "noise", tmp_path / "cells.csv").err
+    assert not command("analyze", "noise", tmp_path / "cells.csv", "--by", "drug").err
+
+
+def test_a_report_and_the_sensitivity_of_single_cells(command, cube):
+    study = {"parameters": {"k": {"dist": "loguniform", "fold": 2}}, "experiments": {"a": {"times": [1, 2]}}}
+    cells = {"intrinsic": "langevin", "size": 1, "count": 5}
+    address = cube(cells, sweep={"samples": 100, "keep": ["cells"]}, **study)
+    page = cluster.report(address).read_text()
+    assert "the highest recorded X has a median" in page and "negative_share" not in page
+    assert "--select cell=0" in command("analyze", "sensitivity", address).err
+    rows = result(command, "sensitivity", address, "--select", "cell=0")["rows"]
+    assert {row["of"] for row in rows} == {"X"}
+
+
 def test_drivers_have_their_closed_form(command, cube):
     address = cube(
         {"extrinsic": {"k": 0.1, "g": "c"}, "method": "unscented"},

@@ -47,8 +47,9 @@ class Subset:
 
 
 def load_subject(
-    source: str, subset: Subset, delta: float, zeta: float, logarithms: bool, partial: bool
+    source: str, subset: Subset, delta: float, zeta: float, logarithms: bool, partial: bool, *, of_data: bool
 ) -> Subject:
+    """With `of_data`, a fit's prior is taken out."""
     from sweep.analysis import factors
     from sweep.cube import open_cube
 
@@ -57,7 +58,7 @@ def load_subject(
             raise InputError("--logarithms is for a table of posterior samples.")
         cube = open_cube(source, partial)
         is_fit = cube.attrs["job"] == "inference"
-        return _from_fit(cube, subset) if is_fit else _from_cube(cube, subset, delta, zeta)
+        return _from_fit(cube, subset, of_data) if is_fit else _from_cube(cube, subset, delta, zeta)
     for option, given in vars(subset).items():
         if given:
             raise InputError(f"--{option} is for a cube, and {source} is a table.")
@@ -70,16 +71,24 @@ def load_subject(
     return Subject(factor, samples=(table, weights))
 
 
-def _from_fit(cube: "xr.Dataset", subset: Subset) -> Subject:
+def _from_fit(cube: "xr.Dataset", subset: Subset, of_data: bool) -> Subject:
     import numpy as np
 
-    from sweep.analysis.factors import factor_from_samples
-    from sweep.analysis.posterior import of_one_model
+    from sweep.analysis.factors import factor_from_samples, factor_of_data
+    from sweep.analysis.posterior import of_one_model, priors_of
 
     select = shared.assignments("--select", subset.select)
     if subset.experiments or subset.observables or subset.pool or select.keys() - {"model"}:
         raise InputError("A posterior is of all the data that were fitted. Only --select model=NAME applies.")
-    table = of_one_model(cube, next(iter(select.get("model", ())), None))["parameters"].to_pandas()
+    fit = of_one_model(cube, next(iter(select.get("model", ())), None))
+    priors = priors_of(fit)
+    # Leaving a column out averages over it.
+    table = fit["parameters"].to_pandas().drop(columns=[name for name in priors if priors[name].nuisance])
+    if not table.shape[1]:
+        raise InputError("This model has no unknowns that are not nuisances.")
+    if of_data:
+        note(f"Taking the precision of the fit's {len(table):,} posterior samples, less the priors'.")
+        return Subject(factor_of_data(table, priors))
     note(f"Taking the fit's {len(table):,} posterior samples. Their precision includes the prior's.")
     weights = np.ones(len(table))
     return Subject(factor_from_samples(table, weights), samples=(table, weights))
@@ -91,11 +100,9 @@ def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) ->
     from sweep.analysis.factors import labels, pooled_factor
     from sweep.analysis.failures import where_failures_lie
     from sweep.analysis.identifiability import identifiability_over_prior
-    from sweep.analysis.selection import matching, selected
+    from sweep.analysis.selection import matching, numbered, selected
 
-    if "sample" in cube.dims and subset.select:
-        cube = cube.assign_coords(sample=np.arange(cube.sizes["sample"]))
-    cube = selected(cube, shared.assignments("--select", subset.select))
+    cube = selected(numbered(cube), shared.assignments("--select", subset.select))
     experiments, observables = (
         shared.names_in(each) or None for each in (subset.experiments, subset.observables)
     )
@@ -111,7 +118,7 @@ def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) ->
         return Subject(factor.load(), about, cube=cube)
 
     shares = identifiability_over_prior(factor, delta, zeta)
-    if failures := where_failures_lie(cube, shares["failed"]):
+    if failures := where_failures_lie(cube):
         note(failures)
     typical = shares["typical"]
     place = dict(zip(typical.dims, np.argwhere(typical.values)[0].tolist(), strict=True))

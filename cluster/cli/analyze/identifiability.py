@@ -38,7 +38,7 @@ def identifiability(
     from sweep.analysis import identifiability as analysis
 
     subset = options.Subset(experiments, observables, select, pool)
-    subject = options.load_subject(source, subset, delta, zeta, logarithms, partial)
+    subject = options.load_subject(source, subset, delta, zeta, logarithms, partial, of_data=True)
     result = analysis.identifiability(subject.factor, delta, zeta)
     shared.save_plot(plot, lambda: _figure(subject, result))
     shared.save_plot(curves, lambda: _curves(subject))

@@ -6,6 +6,7 @@ import typer
 
 from cluster.cli.analyze import points
 from cluster.cli.analyze import sources as shared
+from cluster.cli.options import TrustCode
 from cluster.cli.output import Json, Partial, note, print_json, print_table
 from sweep.errors import InputError
 
@@ -27,7 +28,7 @@ def noise(
     by: shared.By = None,
     plot: shared.Plot = None,
     partial: Partial = False,
-    trust_code: points.TrustCode = False,
+    trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
     """How much cells differ, how much of that is intrinsic, and which parameters drive it."""
@@ -49,7 +50,10 @@ def noise(
         from sweep.analysis.noise import noise_of
 
         data = shared.load_source(source, partial, [*names, *shared.names_in(by), *chosen])
-        result = _typical(noise_of(data, names, chosen, shared.names_in(by)))
+        result = noise_of(data, names, chosen, shared.names_in(by))
+        for name in result.attrs["mixed"]:
+            note(f"The rows differ in {name}, and what that changes counts as noise. Try --by {name}.")
+        result = _typical(result)
     if plot:
         from sweep.plots.noise import plot_noise
 

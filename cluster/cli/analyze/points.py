@@ -1,9 +1,7 @@
 """A cube's study at one point, for analyses that simulate it again."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from cluster.cli.analyze.sources import is_cube
 from cluster.cli.output import note
@@ -12,20 +10,14 @@ from sweep.errors import InputError
 if TYPE_CHECKING:
     from sweep.study.study import Study
 
-TrustCode = Annotated[
-    bool, typer.Option("--trust-code", help="Run a Python model that is stored in the cube.")
-]
-
 
 def study_and_values(
     source: str, select: Mapping[str, list[str]], trust_code: bool = False
 ) -> "tuple[Study, dict[str, float]]":
     """A fit at its best draw; a sweep at the selected sample and grid point, or else the nominal values."""
-    import numpy as np
-
     from cluster.records import restore_job
     from sweep.analysis.posterior import of_one_model
-    from sweep.analysis.selection import selected
+    from sweep.analysis.selection import numbered, selected
     from sweep.cube import StoredCube, open_cube
     from sweep.jobs.comparison import studies_of
 
@@ -41,9 +33,7 @@ def study_and_values(
         draw = fit["parameters"].isel(sample=int(fit["log_likelihood"].values.argmax()))
         note(f"At the best draw of {fit.attrs['chosen']}.")
         return study, {name: value for name, value in draw.to_series().items() if name in study.space.priors}
-    if "sample" in cube.dims:
-        cube = cube.assign_coords(sample=np.arange(cube.sizes["sample"]))
-    cube, values = selected(cube, {key: one for key, one in select.items() if key != "time"}), {}
+    cube, values = selected(numbered(cube), {key: one for key, one in select.items() if key != "time"}), {}
     if cube.sizes.get("sample") == 1 and cube.sizes.get("parameter"):
         drawn = cube["parameters"].isel(sample=0).to_series().dropna()
         values = {name: value for name, value in drawn.items() if not name.endswith("]")}

@@ -36,7 +36,7 @@ def redundancy(
     if b and not a:
         raise InputError("--b needs --a, the group to compare it with.")
     subset = options.Subset(experiments, observables, select, pool)
-    subject = options.load_subject(source, subset, delta, zeta, logarithms, partial)
+    subject = options.load_subject(source, subset, delta, zeta, logarithms, partial, of_data=False)
     if subject.shares is not None:
         note(f"At a typical point of the sweep, {options.place_in_words(subject)}; --select picks another.")
     tree = dendrogram(subject.factor, delta, zeta)

@@ -80,8 +80,8 @@ def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.D
 def by_condition(result: "xr.Dataset", variables: Sequence[str]) -> tuple[list[str], "pd.DataFrame"]:
     """The dimensions of the first variable, and a row for each condition in which it has a value."""
     conditions = [str(dimension) for dimension in result[variables[0]].dims]
-    chosen = result[list(variables)]
-    table = (chosen if conditions else chosen.expand_dims("_only")).to_dataframe().reset_index()
+    chosen = result[list(variables)] if conditions else result[list(variables)].expand_dims("_only")
+    table = chosen.to_dataframe(conditions or None).reset_index()
     table = table[[*conditions, *variables]].dropna(subset=variables[0])
     return conditions, table.astype({name: int for name in ("rows", "missing", "segments") if name in table})
 

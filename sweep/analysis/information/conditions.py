@@ -10,7 +10,7 @@ from sweep.analysis.information.estimate import Estimator, mutual_information
 from sweep.analysis.information.rate import spectral_rate
 from sweep.analysis.information.sampled_channel import sampled_capacity
 from sweep.analysis.observations import Names, Rows, observe
-from sweep.analysis.selection import Source
+from sweep.analysis.selection import Source, refuse_even_designs
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -25,6 +25,8 @@ def information(
     rows: Rows | None = None,
 ) -> xr.Dataset:
     """`mutual_information` between named variables, along time and the other conditions."""
+    if estimator is None or estimator.method != "gaussian":
+        refuse_even_designs(source)
     observations = observe(source, {"x": x, "y": y, "given": given}, rows or Rows())
     names = [name for each in observations.columns.values() for name in each]
     if len(set(names)) < len(names):

@@ -14,6 +14,7 @@ from numba.extending import intrinsic, models, register_model
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _MASK = ir.IntType(WIDTH)
+_instruction: Callable[[Any], Any] = intrinsic  # callers give no first argument, which numba fills in
 
 
 class _LanesType(types.Type):
@@ -29,7 +30,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, *, hold
     return builder.bitcast(builder.gep(first, [at]), holds.as_pointer())
 
 
-@intrinsic
+@_instruction
 def load(_: Any, array: Any, at: Any) -> Any:
     """From a contiguous array of doubles, at a place in its flattened form."""
 
@@ -39,7 +40,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_instruction
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=8)
@@ -47,7 +48,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
-@intrinsic
+@_instruction
 def spread(_: Any, number: Any) -> Any:
     """The same number in every lane."""
 
@@ -57,7 +58,7 @@ def spread(_: Any, number: Any) -> Any:
     return _LANES(types.float64), emit
 
 
-@intrinsic
+@_instruction
 def load_one(_: Any, array: Any, at: Any) -> Any:
     """`spread` of one number of a contiguous array."""
 
@@ -68,7 +69,7 @@ def load_one(_: Any, array: Any, at: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_instruction
 def counted(_: Any, count: Any, distance: Any, radius: Any) -> Any:
     """The count, with 1 added where the distance is below the radius."""
 
@@ -88,7 +89,7 @@ def _of_two(instructions: Callable[[Any, Any, Any], Any], result: Any = _LANES) 
     def typed(_: Any, a: Any, b: Any) -> Any:
         return result(_LANES, _LANES), lambda _, builder, __, arguments: instructions(builder, *arguments)
 
-    return intrinsic(typed)
+    return _instruction(typed)
 
 
 def _gap(builder: Any, a: Any, b: Any) -> Any:

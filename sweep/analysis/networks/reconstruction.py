@@ -16,7 +16,14 @@ from sweep.analysis.networks.pruning import (
 )
 from sweep.analysis.observations import Names, Rows, observe
 from sweep.analysis.options import at_least, chosen
-from sweep.analysis.selection import Source, columns_of_numbers, mixed_labels, results_in, without_spreads
+from sweep.analysis.selection import (
+    Source,
+    columns_of_numbers,
+    mixed_labels,
+    refuse_even_designs,
+    results_in,
+    without_spreads,
+)
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -48,6 +55,8 @@ def reconstruct_network(
     at_least(1, k=k)
     if not (0 < alpha < 1 and 0 <= tolerance < 1):
         raise InputError(f"alpha ({alpha:g}) and tolerance ({tolerance:g}) must lie between 0 and 1.")
+    if method != "shrinkage":
+        refuse_even_designs(source)
     rows = rows or Rows(samples=CUBE_SAMPLES)
     table = _one_condition(source, variables, rows)
     names = list(table.columns)

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from sweep.cube import Tiling
 from sweep.cube.decoding import Positions
 from sweep.engine.outcome import Status
 from sweep.errors import InputError
-from sweep.expressions import constant
+from sweep.expressions import constant, select
 from sweep.study.results import Formula, Term, Vocabulary
 
 _MOST_RUNS = 2**17  # in a block, so that a formula's arrays stay in the processor's cache
@@ -68,8 +67,10 @@ class Runs:
     def _vocabulary(self, derive: Mapping[str, str]) -> Vocabulary:
         axes = [name for name in self.dimensions if self.labels(name, range(1)).dtype != object]
         stored = {name: Formula.of(Term(name)) for name in [*axes, *self.parameters, *self.results]}
-        words = {status.name.lower(): Formula(constant(status), {}) for status in Status}
-        words["failed"] = replace(stored["status"], expression=stored["status"].expression > float(Status.OK))
+        words = {each.name.lower(): Formula(constant(each), {}) for each in Status}
+        status = stored["status"].expression
+        is_done, has_failed = status > float(Status.NOT_COMPUTED), status > float(Status.OK)
+        words["failed"] = Formula(select(is_done, has_failed, constant(math.nan)), stored["status"].terms)
         words = {word: meaning for word, meaning in words.items() if word not in self.observables}
         remedies = {
             name: f"pick by label with --select {name}=NAME." for name in {*self.dimensions} - {*axes}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sweep.analysis.options import at_least
 from sweep.analysis.query.arrays import CubeSource, arrays_of
 from sweep.analysis.query.runs import Runs
+from sweep.analysis.selection import is_spread, sweep_table
 from sweep.analysis.sensitivity import estimators
 from sweep.analysis.sensitivity.estimators import Floats, Indices
 from sweep.errors import InputError
@@ -45,6 +46,11 @@ def sensitivity(
     runs = Runs(arrays_of(cube, partial), select or {}, {})
     if runs.dimensions[0] != "sample" or not runs.parameters:
         raise InputError("Sensitivity needs a [sweep] in which some parameters have a distribution.")
+    if "cell" in runs.dimensions and len(runs.positions("cell")) > 1:
+        raise InputError(
+            'This cube keeps single cells. Run its study without keep = ["cells"] to analyse the means and '
+            "variances of the populations, or take one cell of each with --select cell=0."
+        )
     design = _Design.of(runs, samples)
     columns, cells = list(runs.columns(of).values()), math.prod(runs.shape[1:])
     found: dict[str, Floats] = defaultdict(
@@ -80,7 +86,11 @@ def sensitivity(
 def default_outputs(cube: CubeSource, partial: bool = False) -> list[str]:
     """A cube's features, or its observables if it has none."""
     runs = Runs(arrays_of(cube, partial), {}, {})
-    return [name for name in runs.features if name not in ("source_sample", "hit")] or runs.observables
+    features, observables = (
+        [name for name in names if not is_spread(name, runs.arrays.attributes_of(name))]
+        for names in (runs.features, runs.observables)
+    )
+    return [name for name in features if name not in ("source_sample", "hit")] or observables
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,7 @@ class _Design:
     @classmethod
     def of(cls, runs: Runs, most: int) -> "_Design":
         attributes, count = runs.arrays.attributes, runs.shape[0]
-        table = json.loads(attributes.get("study", "{}")).get("sweep", {})
+        table = sweep_table(attributes)
         drawn, cuts = table.get("method", ""), json.loads(attributes.get("query", "[]"))
         if any(cut["where"] for cut in cuts):
             raise InputError("These samples were picked by a query, so they no longer stand for the priors.")

@@ -1,9 +1,13 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 from sweep.analysis.information import Rows, capacity, information
+from sweep.analysis.networks import reconstruct_network
+from sweep.analysis.selection import selected
 from sweep.errors import InputError
 
 SAMPLES = 3000
@@ -98,6 +102,41 @@ def test_snapshots_are_no_trajectory(tracked):
         information(tracked.drop(columns="cell"), "dose", "erk", rows=Rows(trajectory=True))
 
 
-def test_a_design_whose_rows_are_not_independent_is_refused(cube):
-    with pytest.raises(InputError, match="saltelli"):
-        information(cube.assign_attrs(study='{"sweep": {"method": "saltelli"}}'), "a", "y")
+@pytest.mark.parametrize("method", ["sobol", "saltelli", "morris"])
+def test_neighbours_refuse_a_design_whose_rows_are_not_scattered_at_random(cube, method):
+    cube = cube.assign_attrs(study=json.dumps({"sweep": {"method": method}}))
+    with pytest.raises(InputError, match=method):
+        information(cube, "a", "y")
+    with pytest.raises(InputError, match=method):
+        reconstruct_network(cube, ["a", "b"])
+
+
+def test_a_capacity_takes_the_independent_runs_of_a_saltelli_design(cube):
+    result = capacity(cube.assign_attrs(study='{"sweep": {"method": "saltelli"}}'), "dose", "peak")
+    assert (result["rows"] + result["missing"] == SAMPLES // 2).all()
+
+
+def test_a_parameter_that_does_nothing_tells_nothing_about_its_populations_cells():
+    random = np.random.default_rng(0)
+    drawn = random.standard_normal((250, 2))
+    y = drawn[:, :1, None] + 0.3 * random.standard_normal((250, 40, 1))
+    runs = ("sample", "cell", "experiment")
+    cube = xr.Dataset(
+        {
+            "parameters": (("sample", "parameter"), drawn),
+            "y": (runs, y),
+            "status": (runs, np.ones(y.shape, int)),
+        },
+        {"parameter": ["a", "idle"], "experiment": ["e"]},
+    )
+    assert information(cube, "idle", "y")["information"].item() == pytest.approx(0, abs=0.1)
+    assert information(cube, "a", "y")["information"].item() == pytest.approx(
+        np.log(1.09 / 0.09) / 2, abs=0.2
+    )
+
+
+def test_a_number_selects_one_value_and_a_whole_one_only_itself():
+    table = pd.DataFrame({"cell": [1_000_000, 1_000_001], "time": [1000.001, 1000.004]})
+    assert selected(table, {"time": "1000"})["cell"].tolist() == [1_000_000]
+    with pytest.raises(InputError, match="never 1000002"):
+        selected(table, {"cell": "1000002"})

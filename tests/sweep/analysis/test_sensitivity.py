@@ -198,3 +198,13 @@ def test_what_would_mislead_is_refused(run, tmp_path):
         sweep.sensitivity(run({"samples": 5}), "f")
     with pytest.raises(InputError, match="saltelli needs 16 to"):
         run({"method": "saltelli", "samples": 8})
+
+
+def test_runs_that_are_not_done_have_neither_failed_nor_succeeded():
+    dose = np.arange(100.0)
+    status = np.where(dose % 2, 0, np.where(dose > 79, 2, 1))
+    cube = xr.Dataset({"status": (("sample", "dose", "experiment"), status[None, :, None])}, {"dose": dose})
+    assert where_failures_lie(cube) == (
+        "10 of 50 points have a failed run and are left out. "
+        "Of those with dose > 79, 100% fail; of the rest, 0%."
+    )

@@ -217,7 +217,9 @@ def test_runs_that_are_not_done_are_no_hits(path, tmp_path):
     stored.storage.delete("status/c/0/0/0")
     with pytest.raises(InputError, match="not complete"):
         sweep.query(tmp_path / "c.zarr")
-    assert sweep.query(tmp_path / "c.zarr", "k > 0", partial=True).count()["undecided"] == 1218
+    for where in ("k > 0", "not failed"):
+        assert sweep.query(tmp_path / "c.zarr", where, partial=True).count()["undecided"] == 1218
+    assert sweep.query(tmp_path / "c.zarr", "status == not_computed", partial=True).count()["hits"] == 1218
 
 
 def test_a_worker_that_cannot_see_the_cube_reads_no_blanks(path, tmp_path):

@@ -1,0 +1,106 @@
+"""The samples or cells of a cube, each giving one row to a condition."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.observations.rows import Observations, Rows, course_column
+from sweep.analysis.selection import (
+    cells_as_samples,
+    is_among,
+    matching,
+    results_in,
+    some_samples,
+)
+from sweep.errors import InputError
+
+MOST_VALUES = 20_000_000  # read from a cube
+_AT = re.compile(r"at\(\s*(.+?)\s*,\s*(.+?)\s*\)")
+
+
+def from_cube(cube: xr.Dataset, wanted: Mapping[str, list[str]], rows: Rows) -> Observations:
+    rows.check_fit_for_a_cube()
+    if "cell" in cube.dims and cube.sizes["sample"] > 1 and _names_a_parameter(cube, wanted):
+        # A population's cells share all its parameters, so any one of them would seem to explain the rest.
+        cube = cube.isel(cell=[0])
+    # at(NAME, TIME) may ask for a time that is not selected.
+    whole, cube = (
+        cells_as_samples(cube, {k: v for k, v in rows.select.items() if k != "time"}),
+        cells_as_samples(cube, rows.select),
+    )
+    picked = {
+        role: {k: v for name in names for k, v in _variables(cube, whole, name)}
+        for role, names in wanted.items()
+    }
+    variables = {name: variable for each in picked.values() for name, variable in each.items()}
+    data = xr.Dataset({name: each for name, each in variables.items() if name not in cube.dims})
+    data = data.assign_coords({name: cube[name] for name in variables if name in cube.dims})
+    if "sample" not in data.dims:
+        raise InputError("Name an observable, a feature or a parameter among the variables.")
+    in_a_sample = math.prod(data.sizes.values()) // data.sizes["sample"] * len(variables)
+    data = some_samples(data, min(rows.samples, max(MOST_VALUES // in_a_sample, 100)), rows.seed).load()
+
+    columns, times = {role: list(each) for role, each in picked.items()}, {}
+    if rows.trajectory:
+        if "time" not in data.dims or "time" in variables:
+            raise InputError(
+                "A whole trajectory needs an observable among the variables, and not time itself."
+            )
+        spread = {
+            name: {course_column(name, at): at for at in data["time"].values}
+            for name in variables
+            if "time" in data[name].dims
+        }
+        times = {column: at for each in spread.values() for column, at in each.items()}
+        courses = {c: data[name].sel(time=at, drop=True) for name in spread for c, at in spread[name].items()}
+        data = data.drop_dims("time").assign(courses)
+        columns = {
+            role: [c for name in each for c in spread.get(name, [name])] for role, each in columns.items()
+        }
+
+    named = [*variables, *matching(rows.pool, [str(each) for each in cube.indexes], "dimension")]
+    others = [str(each) for each in data.dims if each != "sample"]
+    conditions = [each for each in others if each not in named]
+    data = _one_row_each(data, [each for each in others if each in named], rows.seed)
+    order = [*conditions, *(each for each in data.dims if each not in conditions)]
+    return Observations(data.to_dataframe(order).reset_index(), columns, conditions, times, True)
+
+
+def _names_a_parameter(cube: xr.Dataset, wanted: Mapping[str, list[str]]) -> bool:
+    drawn = [str(each) for each in cube["parameter"].values if each not in cube.data_vars]
+    patterns = [pattern for names in wanted.values() for pattern in names]
+    return any(name == pattern or fnmatchcase(name, pattern) for name in drawn for pattern in patterns)
+
+
+def _variables(cube: xr.Dataset, whole: xr.Dataset, name: str) -> Iterator[tuple[str, xr.DataArray]]:
+    if at := _AT.fullmatch(name):
+        timed = [each for each in results_in(whole) if "time" in whole[each].dims]
+        for each in matching(at[1], timed, "observable"):
+            position = is_among(whole["time"].to_series(), at[2], "time").argmax()
+            yield f"at({each}, {at[2]})", whole[each].isel(time=position, drop=True)
+        return
+    results = results_in(cube)
+    parameters = [str(each) for each in cube["parameter"].values] if "parameters" in cube else []
+    dimensions = [str(each) for each in cube.indexes if each in cube["status"].dims or each == "time"]
+    for each in matching(name, [*results, *parameters, *dimensions], "variable"):
+        is_stored = each in results or each in dimensions
+        yield each, cube[each] if is_stored else cube["parameters"].sel(parameter=each, drop=True)
+
+
+def _one_row_each(data: xr.Dataset, pooled: list[str], seed: int) -> xr.Dataset:
+    """Each sample gives its row to one of the pooled conditions, dealt at random.
+
+    A sample's runs under different doses share their parameters. Taken as independent rows they would be one
+    another's nearest neighbours, and a readout that ignores the dose would show negative information.
+    """
+    count, shape = data.sizes["sample"], [data.sizes[each] for each in pooled]
+    if not pooled or count == 1:
+        return data
+    random = np.random.default_rng(seed)
+    dealt = random.permutation(math.prod(shape))[random.permutation(count) % math.prod(shape)]
+    places = np.unravel_index(dealt, shape)
+    return data.isel({each: xr.Variable("sample", at) for each, at in zip(pooled, places, strict=True)})

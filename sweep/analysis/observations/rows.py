@@ -1,0 +1,91 @@
+"""Which rows are analysed, and those rows grouped into conditions."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis.options import at_least
+from sweep.analysis.threads import usable_cores
+from sweep.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Which rows are analysed, and which of them together.
+
+    Each experiment, grid point and time of a cube is a condition of its own, as is each time of a table,
+    unless it is one of the variables or is named in `pool`.
+    """
+
+    select: Mapping[str, Any] = field(default_factory=dict)
+    by: Sequence[str] = ()  # further columns of a table that tell conditions apart
+    pool: Sequence[str] = ()
+    trajectory: bool = False  # take each whole time course as one variable
+    replicate: str | None = None  # the column of a long table that says which cell a row is from
+    samples: int = 100_000  # the most taken from a cube
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        at_least(1, samples=self.samples)
+        at_least(0, seed=self.seed)
+
+    def check_fit_for_a_cube(self) -> None:
+        if self.by:
+            raise InputError(
+                "--by is for tables. A cube's experiments, grid points and times are kept apart already."
+            )
+
+
+@dataclass(frozen=True)
+class Observations:
+    table: pd.DataFrame
+    columns: dict[str, list[str]]  # of each role, such as x and y
+    conditions: list[str]
+    times: dict[str, float] = field(default_factory=dict)  # of the columns that make up time courses
+    every_cell_has_every_time: bool = False
+
+    def __iter__(self) -> Iterator[tuple[tuple[Any, ...], dict[str, pd.DataFrame]]]:
+        """Each condition in which the variables were measured, with each role's columns."""
+        groups = self.table.groupby(self.conditions, sort=False) if self.conditions else [((), self.table)]
+        for condition, rows in groups:
+            parts = {role: self._measured(rows[names]) for role, names in self.columns.items()}
+            if all(part.notna().any(axis=None) for part in parts.values()):
+                yield condition, parts
+
+    def _measured(self, part: pd.DataFrame) -> pd.DataFrame:
+        present = part[[name for name in part if name in self.times]].notna()
+        present = present[present.any(axis=1)]
+        measured = present.all() if self.every_cell_has_every_time else present.any()
+        return part.drop(columns=measured.index[~measured])
+
+    def map(self, analyse: Callable[..., xr.Dataset]) -> xr.Dataset:
+        """Each condition's result, along a dimension for each kind of condition. The rest are NaN."""
+
+        def one(condition: tuple[Any, ...], parts: dict[str, pd.DataFrame]) -> xr.Dataset:
+            try:
+                return analyse(**parts)
+            except InputError as error:
+                place = ", ".join(
+                    f"{name} = {at}" for name, at in zip(self.conditions, condition, strict=True)
+                )
+                raise InputError(f"At {place}: {error}" if place else str(error)) from None
+
+        found = dict(iter(self))
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            results = dict(zip(found, pool.map(one, found, found.values()), strict=True))
+        if not results:
+            raise InputError("The variables are never all measured together.")
+        if not self.conditions:
+            return results[()]
+        index = pd.MultiIndex.from_tuples(results, names=self.conditions)
+        stacked = xr.concat(results.values(), "_condition", join="outer", data_vars="all")
+        result = stacked.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "_condition"))
+        return result.unstack("_condition").transpose(*self.conditions, ...)
+
+
+def course_column(name: str, time: float) -> str:
+    return f"at({name}, {time:.15g})"
