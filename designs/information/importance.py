@@ -70,9 +70,7 @@ def _bounds(
         drawn, density, sources = proposal.draw(effort.points, rng)
         owners = np.repeat(narrow, effort.points)
         ridges = _Points(drawn, owners, exact.log_likelihood(drawn, owners))
-        point, owner, fit = map(
-            np.concatenate, zip(ridges, (part[narrow] for part in true), kept, strict=True)
-        )
+        point, owner, fit = _Points.joined([ridges, _Points._make(part[narrow] for part in true), kept])
         others, place = (0, len(point) - len(drawn)), np.searchsorted(narrow, owner)
         density = np.pad(density, others, constant_values=-np.inf)
         density = proposal.completed(density, point, place, np.pad(sources, others, constant_values=-1))
@@ -88,6 +86,10 @@ class _Points(NamedTuple):
     owner: Places
     fit: Floats  # the log-likelihood of the owner's data
 
+    @classmethod
+    def joined(cls, parts: Iterable["_Points"]) -> "_Points":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
 
 def _thinned(
     banks: Iterable[tuple[Floats, Floats]], certain: Floats, rng: np.random.Generator
@@ -102,8 +104,8 @@ def _thinned(
         rows, columns = np.nonzero(fits > certain[:, None] - _NEGLIGIBLE)
         is_kept = fits[rows, columns] - certain[rows] > -rng.exponential(size=len(rows))
         rows, columns = rows[is_kept], columns[is_kept]
-        kept.append((bank[rows, columns], rows, fits[rows, columns]))
-    return log_sums, _Points(*map(np.concatenate, zip(*kept, strict=True)))
+        kept.append(_Points(bank[rows, columns], rows, fits[rows, columns]))
+    return log_sums, _Points.joined(kept)
 
 
 def _balanced(joint: Floats, from_ridges: Floats, from_bank: Floats, owner: Places, count: int) -> Floats:

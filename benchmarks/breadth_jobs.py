@@ -1,0 +1,165 @@
+"""The cases of `python -m benchmarks.breadth` for jobs, the runner and cubes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import cluster
+import designs
+import sweep
+from benchmarks.breadth import Case, Work, command
+from benchmarks.receptor import BASE, write_study
+
+Prepare = Callable[[int, Path], Work]
+
+_DECAY = """
+model = "decay.ant"
+parameters.k = { dist = "uniform", low = 0.5, high = 2 }
+experiments.e.times = { start = 0, stop = 1, count = 20 }
+"""
+
+
+def _run(job: str, *options: str) -> Prepare:
+    return lambda size, folder: command("run", write_study(job, size, folder), *options)
+
+
+def _run_with(job: str, job_size: int, more: Callable[[int], str]) -> Prepare:
+    """A job of a fixed size, in a study that grows by these tables."""
+
+    def prepare(size: int, folder: Path) -> Work:
+        study = write_study(job, job_size, folder)
+        study.write_text(f"{study.read_text()}\n{more(size)}")
+        return command("run", study)
+
+    return prepare
+
+
+def _doses(count: int) -> str:
+    levels = enumerate(np.geomspace(0.1, 10, count))
+    return "".join(
+        f"[experiments.d{i}]\ntimes = [10, 20]\ninputs.L.steps = [[0, {level}]]\n" for i, level in levels
+    )
+
+
+def _grid(count: int) -> str:
+    return f"[parameters.feedback]\ngrid = {np.linspace(0, 0.01, count).tolist()}"
+
+
+def _many_observables(size: int, folder: Path) -> Work:
+    formulas = "".join(f'observables.y{i} = "x + {i}"\n' for i in range(size))
+    return command("run", _decay_study(folder, f"{formulas}sweep.samples = 20_000"))
+
+
+def _given_rows(size: int, folder: Path) -> Work:
+    np.savetxt(folder / "rows.csv", np.random.default_rng(0).uniform(0.5, 2, size), header="k", comments="")
+    return command("run", _decay_study(folder, 'sweep.from = "rows.csv"'))
+
+
+def _python_model(size: int, folder: Path) -> Work:
+    (folder / "decay.py").write_text("def simulate(times, k=1.0):\n    return {'x': 0.5 ** (k * times)}")
+    study = _decay_study(folder, f"sweep.samples = {size}")
+    study.write_text(study.read_text().replace("decay.ant", "decay.py:simulate"))
+    return command("run", study)
+
+
+def _much_data(size: int, folder: Path) -> Work:
+    return command("run", write_study("inference", 50, folder, rows=size))
+
+
+def _many_picks(size: int, folder: Path) -> Work:
+    study = write_study("search", 2000, folder)
+    study.write_text(study.read_text().replace("choose = 3", f"choose = {size}"))
+    return command("run", study)
+
+
+def _decay_study(folder: Path, tables: str) -> Path:
+    """Runs that cost next to nothing, so that the cube is what counts."""
+    (folder / "decay.ant").write_text("x -> ; k * x; x = 1; k = 1")
+    (folder / "decay.toml").write_text(_DECAY + tables)
+    return folder / "decay.toml"
+
+
+def _on_cube(work: Callable[[Path], Work], is_complete: bool = True) -> Prepare:
+    def prepare(size: int, folder: Path) -> Work:
+        cluster.run(_decay_study(folder, f"sweep.samples = {size}"))
+        if not is_complete:
+            (folder / "decay.zarr/status/c/0/0").unlink()
+            cluster.verify(folder / "decay.zarr", repair=True)
+        return work(folder / "decay.zarr")
+
+    return prepare
+
+
+def _on_search(work: Callable[[Path], Work]) -> Prepare:
+    def prepare(size: int, folder: Path) -> Work:
+        cluster.run(write_study("search", size, folder))
+        return work(folder / "search.zarr")
+
+    return prepare
+
+
+def _scored_sweep(size: int, folder: Path) -> Work:
+    cube = cluster.run(write_study("sweep", size, folder))
+    job = cluster.read_study(write_study("information", 2000, folder))
+    return lambda: designs.score_cube(cube, job)
+
+
+def _of_population(function: str, size_key: str, *arguments: object) -> Prepare:
+    def prepare(size: int, folder: Path) -> Work:
+        from sweep.jobs import spread
+
+        study = cluster.read_study(write_study("single cells", 10, folder)).study
+        return lambda: getattr(spread, function)(study, *arguments, **{size_key: size})
+
+    return prepare
+
+
+def _linear_information(size: int, folder: Path) -> Work:
+    from sweep.jobs.linearised import linear_information
+
+    study = write_study("sweep", 1, folder)
+    study.write_text(BASE.partition("[experiments")[0] + _doses(size) + "[sweep]")
+    return lambda: linear_information(cluster.read_study(study).study, "first", "second")
+
+
+CASES = [
+    Case("run sweep", _run("sweep"), 30_000, "samples"),
+    Case("run sweep --workers 2", _run("sweep", "--workers", "2"), 10_000, "samples"),
+    Case("run sweep --dry-run", _run("sweep", "--dry-run"), 10**6, "samples"),
+    Case("run sweep of a grid", _run_with("sweep", 4, _grid), 2000, "grid points"),
+    Case("run sweep of many experiments", _run_with("sweep", 100, _doses), 100, "experiments"),
+    Case("run sweep of many observables", _many_observables, 20, "observables"),
+    Case("run sweep of given rows", _given_rows, 100_000, "rows"),
+    Case("run sweep of a Python model", _python_model, 10_000, "samples"),
+    Case("run Fisher sweep", _run("Fisher sweep"), 3000, "samples"),
+    Case("run cells, exact", _run("cells"), 1000, "cells"),
+    Case("run cells, single", _run("single cells"), 10_000, "cells"),
+    Case("run cells, linear noise", _run("linear noise"), 3000, "samples"),
+    Case("run search", _run("search"), 5000, "candidates"),
+    Case("run search of many picks", _many_picks, 3, "picks"),
+    Case("run search by information", _run("search by information"), 100, "candidates", 20),
+    Case("run information", _run("information"), 200, "draws", 16),
+    Case("run information on a subset", _run("information on a subset"), 50, "draws", 16),
+    Case("run information on a prediction", _run("information on a prediction"), 200, "draws", 16),
+    Case("run information after data", _run("information after data"), 50, "draws", 16),
+    Case("run information of many experiments", _run_with("information", 16, _doses), 2, "more experiments"),
+    Case("run inference", _run("inference"), 200, "particles", 50),
+    Case("run inference of much data", _much_data, 300, "rows", 10),
+    Case("resume", _on_cube(lambda cube: command("resume", cube), False), 200_000, "samples"),
+    Case("status", _on_cube(lambda cube: command("status", cube), False), 200_000, "samples"),
+    Case("info", _on_cube(lambda cube: command("info", cube)), 200_000, "samples"),
+    Case("verify", _on_cube(lambda cube: command("verify", cube)), 200_000, "samples"),
+    Case("open_cube", _on_cube(lambda cube: lambda: sweep.open_cube(cube)), 200_000, "samples"),
+    Case(
+        "export",
+        _on_search(lambda cube: command("export", cube, "-o", cube.with_name("best.toml"))),
+        1000,
+        "candidates",
+    ),
+    Case("score_cube", _scored_sweep, 20_000, "samples", 256),
+    Case("drivers", _of_population("drivers", "groups"), 1024, "groups", 64),
+    Case("lambda_ratio", _of_population("lambda_ratio", "count", ["kon"]), 4096, "cells", 64),
+    Case("linear_information", _linear_information, 5, "experiments"),
+    Case("certificates", lambda days, folder: command("certificates", folder, "--days", days), 825, "days"),
+]
