@@ -138,7 +138,7 @@ CASES = [
     Case("run cells, linear noise", _run("linear noise"), 3000, "samples"),
     Case("run search", _run("search"), 5000, "candidates"),
     Case("run search of many picks", _many_picks, 3, "picks"),
-    Case("run search by information", _run("search by information"), 100, "candidates", 20),
+    Case("run search by information", _run("search by information"), 20, "candidates and draws", 16),
     Case("run information", _run("information"), 200, "draws", 16),
     Case("run information on a subset", _run("information on a subset"), 50, "draws", 16),
     Case("run information on a prediction", _run("information on a prediction"), 200, "draws", 16),

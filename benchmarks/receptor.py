@@ -60,7 +60,7 @@ JOBS = {
     "sweep": "[sweep]\nsamples = SIZE",
     "Fisher sweep": '[sweep]\nsamples = SIZE\nkeep = ["fisher"]',
     "search": _SEARCH,
-    "search by information": _SEARCH + 'criterion = "information"',
+    "search by information": _SEARCH + 'criterion = "information"\nconfirm.samples = SIZE',
     "information": "[information]\nsamples = SIZE",
     "information on a subset": '[information]\nabout = ["kb"]\nsamples = SIZE',
     "information on a prediction": '[information]\nabout = { prediction = "pulse" }\nsamples = SIZE',

@@ -14,7 +14,7 @@ from cluster.errors import RunError
 from cluster.records import fingerprint, restore_job
 from sweep.cube import StoredCube
 from sweep.errors import InputError
-from sweep.jobs.job import Job, Piece, Stage
+from sweep.jobs.job import Job, Piece, Stage, at
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Work:
     def _store_data(self, stage: Stage, index: int) -> tuple[Piece, list[str]]:
         pieces = stage.compute(index, self.cube)
         self.cube.check_still_there()
-        marker, keys = Piece(stage.marker_name, (slice(index, index + 1),), np.ones(1, np.uint8)), []
+        marker, keys = Piece(stage.marker_name, at(index), np.ones(1, np.uint8)), []
         for piece in pieces:
             if piece.variable == stage.marker:
                 marker = piece

@@ -31,7 +31,7 @@ from sweep.engine.outcome import REMEDIES, Status
 from sweep.errors import InputError
 from sweep.jobs.blocks import rows_per_block, seconds_per_row
 from sweep.jobs.fisher import Unknowns
-from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.job import Job, Piece, Results, Stage, at
 from sweep.study.study import Study
 
 _SECONDS_TO_SCORE = 3e-8  # times the square of the number of unknowns
@@ -188,7 +188,7 @@ class SearchJob(Job):
         """The block's leaders, as rows of (score, gain, candidate)."""
         rows = cut(self.plan.drawn, self.plan.ranked)[index]
         if pick:
-            total = results.read(TOTALS, _at(pick - 1))[0]
+            total = results.read(TOTALS, at(pick - 1))[0]
             pool = Pool(results.read(FACTORS, region(rows)), total, self.criterion)
             keys = pool.keys_beside(hints=pool.hints())
             keys[np.isin(rows, results.read(PICKED, (slice(pick),)))] = np.nan
@@ -196,10 +196,10 @@ class SearchJob(Job):
             keys = np.stack([results.read(name, region(rows)) for name in ("score", "gain")], axis=1)
         best, leaders = ranking(keys)[:LEADERS], np.full((1, 1, LEADERS, 3), np.nan)
         leaders[0, 0, : len(best)] = np.c_[keys[best], rows.start + best]
-        return [Piece(LEADING, (*_at(pick), *_at(index)), leaders)]
+        return [Piece(LEADING, at(pick, index), leaders)]
 
     def leaders(self, pick: int, results: Results) -> list[int]:
-        entries = results.read(LEADING, _at(pick)).reshape(-1, 3)
+        entries = results.read(LEADING, at(pick)).reshape(-1, 3)
         entries = entries[~np.isnan(entries[:, 0])]
         return entries[ranking(entries)[:LEADERS], 2].astype(int).tolist()
 
@@ -208,9 +208,9 @@ class SearchJob(Job):
         if not leaders:
             status = Status(results.read("status", region(self.plan.drawn)).max())
             raise InputError(f"Only {pick} of the candidates could be run: {REMEDIES[status]}.")
-        before = results.read(TOTALS, _at(pick - 1))[0] if pick else self.known
+        before = results.read(TOTALS, at(pick - 1))[0] if pick else self.known
         total = Pool(self._stored(leaders[:1], results), before, self.criterion).total([0])
-        return [Piece(PICKED, _at(pick), np.array(leaders[:1])), Piece(TOTALS, _at(pick), total[None])]
+        return [Piece(PICKED, at(pick), np.array(leaders[:1])), Piece(TOTALS, at(pick), total[None])]
 
     def _stored(self, candidates: Sequence[int], results: Results) -> NDArray[np.float32]:
         """Scattered candidates' factors, with each file read once."""
@@ -237,7 +237,7 @@ class SearchJob(Job):
                 places = pool.swapped(wider)
         members = [shortlist[place] for place in places]
         points = np.concatenate([self.points(range(member, member + 1)) for member in members])
-        return [Piece(MEMBERS, _at(0), np.array([members])), Piece(POINTS, _at(0), points[None])]
+        return [Piece(MEMBERS, at(0), np.array([members])), Piece(POINTS, at(0), points[None])]
 
     def _neighbourhoods(self, round_: int) -> NDArray[np.int64]:
         """For each candidate of a round, the place in the set of the member that it is near."""
@@ -246,7 +246,7 @@ class SearchJob(Job):
 
     def _neighbours(self, round_: int, rows: range, results: Results) -> Floats:
         places = self._neighbourhoods(round_)[np.array(rows) - self.plan.rounds[round_].start]
-        return neighbours(self.study.seed, rows, results.read(POINTS, _at(round_))[0, places], round_)
+        return neighbours(self.study.seed, rows, results.read(POINTS, at(round_))[0, places], round_)
 
     def _vary(self, round_: int, index: int, results: Results) -> list[Piece]:
         rows = cut(self.plan.rounds[round_], self.plan.block)[index]
@@ -254,7 +254,7 @@ class SearchJob(Job):
 
     def _refine(self, round_: int, _: int, results: Results) -> list[Piece]:
         """Each member in turn gives way to its best neighbour, if the set gains by it."""
-        members, points = (results.read(name, _at(round_))[0] for name in (MEMBERS, POINTS))
+        members, points = (results.read(name, at(round_))[0] for name in (MEMBERS, POINTS))
         factors, count = self._stored(members.tolist(), results), len(members)
         for place in range(count):
             near = (
@@ -266,10 +266,10 @@ class SearchJob(Job):
                 points[place] = self._neighbours(round_, range(members[place], members[place] + 1), results)[
                     0
                 ]
-        return [Piece(MEMBERS, _at(round_ + 1), members[None]), Piece(POINTS, _at(round_ + 1), points[None])]
+        return [Piece(MEMBERS, at(round_ + 1), members[None]), Piece(POINTS, at(round_ + 1), points[None])]
 
     def _final(self, results: Results) -> tuple[NDArray[np.int64], Protocols]:
-        members, points = (results.read(name, _at(len(self.plan.rounds)))[0] for name in (MEMBERS, POINTS))
+        members, points = (results.read(name, at(len(self.plan.rounds)))[0] for name in (MEMBERS, POINTS))
         if self.confirmation:
             members, points = self.confirmation.winner(results)
         return members, self.space.decode(points)
@@ -309,7 +309,3 @@ class SearchJob(Job):
         rows, chosen = self.checked[index], self._final(results)[1]
         arrays = at_fresh_draws(self.laboratory, self.criterion, chosen, self.table.checks, rows)
         return [Piece(name, region(rows), values) for name, values in arrays.items()]
-
-
-def _at(index: int) -> tuple[slice]:
-    return (slice(index, index + 1),)

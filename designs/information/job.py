@@ -25,7 +25,7 @@ from sweep.engine.outcome import REMEDIES, Status
 from sweep.errors import InputError
 from sweep.jobs.blocks import seconds_per_row
 from sweep.jobs.comparison import log_prior_probabilities, studies_of
-from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.job import Job, Piece, Results, Stage, at
 from sweep.jobs.likelihood import Likelihood
 from sweep.study.study import Study
 
@@ -205,8 +205,8 @@ class InformationJob(Job):
             SHARES: log_shares,
             STATUSES: statuses,
         }
-        pieces = [Piece(name, _at(index), np.asarray(values)) for name, values in arrays.items()]
-        return [*pieces, Piece(BOUNDS, _at(0, index), bounds.mean(axis=1))]
+        pieces = [Piece(name, at(index), np.asarray(values)) for name, values in arrays.items()]
+        return [*pieces, Piece(BOUNDS, at(0, index), bounds.mean(axis=1))]
 
     def _tightest(self, rounds: int, results: Results) -> Floats:
         """(group, term, 2): each term from the round that left it the smallest gap, over all groups.
@@ -226,18 +226,18 @@ class InformationJob(Job):
             aim = np.minimum(aim, np.maximum(error_of(summed(signs, terms).mean(axis=-1)) / 2, aim / 20))
         gaps = np.where(signs, np.diff(terms)[..., 0].mean(axis=0), 0)
         is_too_wide = (gaps.sum(axis=1) > aim)[:, None] & (gaps > (aim / np.abs(signs).sum(axis=1))[:, None])
-        return [Piece(WANTED, _at(round_), is_too_wide.any(axis=0).astype(np.uint8))]
+        return [Piece(WANTED, at(round_), is_too_wide.any(axis=0).astype(np.uint8))]
 
     def _refine(self, round_: int, index: int, results: Results) -> list[Piece]:
-        wanted = np.flatnonzero(results.read(WANTED, _at(round_))[0])
+        wanted = np.flatnonzero(results.read(WANTED, at(round_))[0])
         if not len(wanted):
             return []
-        model, scores, log_shares = (results.read(name, _at(index))[0] for name in (MODELS, SCORES, SHARES))
+        model, scores, log_shares = (results.read(name, at(index))[0] for name in (MODELS, SCORES, SHARES))
         group, bounds = self._group(index, model, scores), np.full((len(self.target.terms), 2), np.nan)
         for row in wanted:
             term, effort = self.target.terms[row], self.efforts[round_ - 1]
             bounds[row] = group.refined(term, effort, log_shares[:, row], bool(log_shares.any())).mean(axis=0)
-        return [Piece(BOUNDS, _at(round_, index), bounds)]
+        return [Piece(BOUNDS, at(round_, index), bounds)]
 
     def _rank(self, _: int, results: Results) -> Sequence[Piece]:
         bounds = summed(self.target.signs, self._tightest(1 + len(self.efforts), results))
@@ -254,7 +254,3 @@ def _unknowns(study: Study) -> str:
     return listed + (
         f"; {len(study.joint.names)} of them from {study.joint.source}, smoothed" if study.joint else ""
     )
-
-
-def _at(*indices: int) -> tuple[slice, ...]:
-    return tuple(slice(index, index + 1) for index in indices)

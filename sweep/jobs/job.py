@@ -24,6 +24,11 @@ class Piece(NamedTuple):
     values: NDArray[Any]
 
 
+def at(*indices: int) -> Region:
+    """The region of one entry along each leading dimension."""
+    return tuple(slice(index, index + 1) for index in indices)
+
+
 class Results(Protocol):
     """What earlier stages stored."""
 

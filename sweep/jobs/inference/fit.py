@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from sweep.analysis.fisher import Floats
 from sweep.engine.moments import Moments
 from sweep.errors import InputError
-from sweep.jobs.inference.likelihoods import grouped, likelihood_of
+from sweep.jobs.inference.likelihoods import likelihood_of
 from sweep.jobs.rows import label
 from sweep.jobs.simulation import make_simulator
-from sweep.study.data import Data, data_of
 from sweep.study.noun import location
 from sweep.study.study import Study
 
@@ -86,26 +85,15 @@ class Fit:
             columns.append(known[column] if column in known else prior.quantile(rng.random(len(values))))
         return np.reshape(columns, (len(columns), len(values))).T
 
-    @cached_property
-    def places(self) -> NDArray[np.intp]:
-        """For each group of rows of the data, a column of the likelihood's predictions; -1 if it has none."""
-        places, first = [], 0
-        for name in self._fitted:
-            own = self.likelihood.data[name]
-            column = {key: first + place for place, key in enumerate(_keys(own))}
-            places += [column.get(key, -1) for key in _keys(grouped(data_of(self.study, name))[0])]
-            first += len(own)
-        return np.array(places)
-
     def replicated(self, scores: Floats, rng: np.random.Generator) -> Floats:
         """(draw, group): a new value, or a new cell, as each draw would have it."""
-        mean, sd, _ = self.likelihood.predict(scores)
-        is_logarithmic = np.concatenate(list(self.likelihood.is_logarithmic.values()))[self.places]
-        values = mean[:, self.places] + sd[:, self.places] * rng.standard_normal(
-            (len(mean), len(self.places))
-        )
-        np.exp(values, out=values, where=is_logarithmic)
-        return np.where(self.places < 0, 0, values)  # what a likelihood leaves out is 0 without noise
+        likelihood = self.likelihood
+        mean, sd, _ = likelihood.predict(scores)
+        values = mean + sd * rng.standard_normal(mean.shape)
+        np.exp(values, out=values, where=np.concatenate(list(likelihood.is_logarithmic.values())))
+        groups = np.zeros((len(scores), len(likelihood.has_density)))
+        groups[:, likelihood.has_density] = values
+        return groups
 
     def error_of_transform(self, values: Floats, rng: np.random.Generator) -> float:
         """At one draw, the most that the transform's sd misses sampled cells', relative to their largest."""
@@ -129,8 +117,3 @@ def _sampled(study: Study, count: int) -> Study:
     if study.cells is None or study.cells.method != "unscented":
         return study
     return study.replace(cells=study.cells.replace(method="sample", count=count))
-
-
-def _keys(data: Data) -> list[tuple[Any, ...]]:
-    numbers = np.nan_to_num(np.column_stack([data.time, *data.overrides.values()]), nan=-np.inf)
-    return [(name, *row) for name, row in zip(data.observable.tolist(), numbers.tolist(), strict=True)]

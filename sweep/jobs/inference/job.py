@@ -18,7 +18,7 @@ from sweep.jobs.inference.conclusion import in_words
 from sweep.jobs.inference.fit import Fit
 from sweep.jobs.inference.likelihoods import Sums, grouped
 from sweep.jobs.inference.rounds import Rounds
-from sweep.jobs.job import Job, Piece, Results, Stage
+from sweep.jobs.job import Job, Piece, Results, Stage, at
 from sweep.jobs.simulation import STATUS_FLAGS, check_names
 from sweep.study.data import data_of, is_in_prior
 from sweep.study.noun import Count, Noun
@@ -100,7 +100,7 @@ class InferenceJob(Job):
     def compile(self) -> None:
         for fit in self.fits.values():
             fit.likelihood.compile()
-        if len({tuple(fit.places < 0) for fit in self.fits.values()}) > 1:
+        if len({tuple(fit.likelihood.has_density) for fit in self.fits.values()}) > 1:
             raise InputError(
                 "One model has some data at exactly 0, with no noise, and another does not, so evidences"
                 " cannot be compared. Give the noise an sd."
@@ -216,9 +216,7 @@ class InferenceJob(Job):
         }
         if not self._models:
             return [Piece(name, (), np.asarray(array)) for name, array in arrays.items()]
-        return [
-            Piece(name, (slice(model, model + 1),), np.asarray(array)[None]) for name, array in arrays.items()
-        ]
+        return [Piece(name, at(model), np.asarray(array)[None]) for name, array in arrays.items()]
 
     def _comparison(self, _: int, results: Results) -> list[Piece]:
         evidence = results.read("log_evidence")

@@ -1,4 +1,4 @@
-"""Likelihoods of snapshots: many cells at each time, of which only a few sums matter.
+"""The likelihoods of a fit. Of the many cells or replicates at a time, only a few sums matter.
 
 Times and observables count as independent. Every constant is kept, so that evidences can be compared.
 """
@@ -52,23 +52,56 @@ def grouped(data: Data) -> tuple[Data, NDArray[np.intp]]:
     return replace(data[firsts], value=Sums.of(data.value, groups).mean), groups
 
 
-def likelihood_of(study: Study, experiments: Sequence[str], is_averaged: bool, device: str) -> Likelihood:
+def likelihood_of(
+    study: Study, experiments: Sequence[str], is_averaged: bool, device: str
+) -> "ReplicateLikelihood":
     if study.cells and is_averaged:
         raise InputError(
             "inference.average: the means are fitted with no cell-to-cell noise. Leave out [cells]."
         )
-    kind = SnapshotLikelihood if study.cells else AverageLikelihood if is_averaged else Likelihood
+    kind = SnapshotLikelihood if study.cells else AverageLikelihood if is_averaged else ReplicateLikelihood
     return kind(study, experiments, device)
 
 
-class AverageLikelihood(Likelihood):
-    """The mean of each time's cells is one datum, with the observable's noise."""
+class ReplicateLikelihood(Likelihood):
+    """Rows that differ only in their values share one prediction, and each has the observable's noise."""
+
+    def _rows_of(self, name: str) -> Data:
+        return data_of(self.study, name)
 
     def _data_of(self, name: str) -> Data:
+        return grouped(self._rows_of(name))[0]
+
+    @property
+    def has_density(self) -> NDArray[np.bool_]:
+        """For each group of rows, whether it is among a prediction's columns. The others are always 0."""
+        return np.concatenate([self._kept[name] for name in self.experiments])
+
+    @cached_property
+    def _sums(self) -> dict[str, Sums]:
+        sums = {}
+        for name, kept in self._kept.items():
+            rows = self._rows_of(name)
+            values = np.log(rows.value, out=rows.value.copy(), where=self._is_logarithmic(rows))
+            sums[name] = Sums._make(each[kept] for each in Sums.of(values, grouped(rows)[1]))
+        return sums
+
+    def of_data(self, scores: Floats, names: Sequence[str] | None = None) -> Floats:
+        names = self.experiments if names is None else names
+        sums = Sums(*map(np.concatenate, zip(*(self._sums[name] for name in names), strict=True)))
+        is_logarithmic = np.concatenate([self.is_logarithmic[name] for name in names])
+        mean, sd, _ = self.predict(scores, names)
+        return sums.log_density(mean, sd) - (sums.cells * sums.mean)[is_logarithmic].sum()
+
+
+class AverageLikelihood(ReplicateLikelihood):
+    """The mean of each time's cells is one datum, with the observable's noise."""
+
+    def _rows_of(self, name: str) -> Data:
         return grouped(data_of(self.study, name))[0]
 
 
-class SnapshotLikelihood(Likelihood):
+class SnapshotLikelihood(ReplicateLikelihood):
     """A cell is normal with the population's mean and variance, or with extrinsic noise log-normal."""
 
     def __init__(self, study: Study, experiments: Sequence[str], device: str = "cpu") -> None:
@@ -76,7 +109,6 @@ class SnapshotLikelihood(Likelihood):
         if study.cells.is_stochastic:
             raise InputError(f'cells.intrinsic: a likelihood needs "lna", not "{study.cells.intrinsic}".')
         self._is_log_normal = bool(study.cells.extrinsic)
-        self._sums: dict[str, Sums] = {}
         super().__init__(study, experiments, device)
         self._has_log_noise = [name for name, noise in self._noise.items() if noise.is_logarithmic]
         for name in () if self._is_log_normal else self._has_log_noise:
@@ -85,15 +117,17 @@ class SnapshotLikelihood(Likelihood):
                 " cannot be combined with log_sd. Use relative."
             )
 
-    def _data_of(self, name: str) -> Data:
+    def _rows_of(self, name: str) -> Data:
         cells = data_of(self.study, name)
         for row in np.flatnonzero(self._is_log_normal & (cells.value <= 0))[:1]:
             raise InputError(
                 f"{location('experiments', name, 'data')}: with extrinsic noise cells are log-normal, so"
                 f" {cells.observable[row]} at time {cells.time[row]:g} cannot be {cells.value[row]:g}."
             )
-        data, groups = grouped(cells)
-        self._sums[name] = Sums.of(np.log(cells.value) if self._is_log_normal else cells.value, groups)
+        return cells
+
+    def _data_of(self, name: str) -> Data:
+        data = super()._data_of(name)
         is_exact = np.array([self.study.readouts[each].noise is None for each in data.observable])
         return replace(data, sd=np.where(is_exact & np.isnan(data.sd), 0, data.sd))
 
@@ -138,9 +172,3 @@ class SnapshotLikelihood(Likelihood):
                 parts.append((mean, np.sqrt(variance + np.where(is_log_noise, noise**2, 0))))
         mean, sd = map(np.hstack, zip(*parts, strict=True))
         return Prediction(mean, sd, status)
-
-    def of_data(self, scores: Floats, names: Sequence[str] | None = None) -> Floats:
-        names = self.experiments if names is None else names
-        sums = Sums(*map(np.concatenate, zip(*(self._sums[name] for name in names), strict=True)))
-        mean, sd, _ = self.predict(scores, names)
-        return sums.log_density(mean, sd) - (sums.cells @ sums.mean if self._is_log_normal else 0)

@@ -9,7 +9,7 @@ import numpy as np
 from sweep.analysis import smc
 from sweep.cube.layout import INTERNAL, Variable
 from sweep.errors import InputError
-from sweep.jobs.job import Piece, Results, Stage
+from sweep.jobs.job import Piece, Results, Stage, at
 from sweep.jobs.likelihood import Likelihood
 
 # Short at first, since most fits end early; and few in all, since even an idle round costs a file a run.
@@ -35,7 +35,7 @@ class Rounds:
         particles = {**blocks, "particle": self._particles, "score": self._width}
         return {
             PARTICLES: Variable(particles, (1, 1), compressible=False, sparse=True, filled=0.25),
-            PROGRESS: Variable({**blocks, "number": 5}, (1, 1), sparse=True),
+            PROGRESS: Variable({**blocks, "number": 4}, (1, 1), sparse=True),
         }
 
     def stages(self, seconds: float | None) -> list[Stage]:
@@ -51,7 +51,10 @@ class Rounds:
         ]
 
     def finished(self, model: int, results: Results) -> list[Run]:
-        runs = [self._stored(len(STEPS) - 1, model * self._runs + run, results) for run in range(self._runs)]
+        chains = range(model * self._runs, (model + 1) * self._runs)
+        runs = [
+            self._stored(self._last_needed(len(STEPS), chain, results), chain, results) for chain in chains
+        ]
         if any(run.population.temperature < 1 for run in runs):
             raise InputError(
                 f"The posterior was not reached in {sum(STEPS)} steps: the data lie far from all that the"
@@ -60,11 +63,8 @@ class Rounds:
         return runs
 
     def _round(self, number: int, chain: int, results: Results) -> list[Piece]:
-        here = (slice(number, number + 1), slice(chain, chain + 1))
-        if number:
-            progress = results.read(PROGRESS, (slice(number - 1, number), here[1]))
-            if progress[0, 0, 1] == 1:
-                return [Piece(PROGRESS, here, progress)]
+        if self._last_needed(number + 1, chain, results) < number:
+            return []
         likelihood = self._likelihoods[chain // self._runs]
         rng = np.random.default_rng([self._seed, _PURPOSE, number, *divmod(chain, self._runs)])
         if number:
@@ -76,15 +76,20 @@ class Rounds:
         for _ in range(STEPS[number]):
             population = smc.advanced(population, likelihood.of_data, rng)
         table = np.column_stack([population.log_likelihood, population.scores])
-        numbers = [number, population.temperature, population.log_evidence, population.stride, run.failed]
+        here = at(number, chain)
+        numbers = [population.temperature, population.log_evidence, population.stride, run.failed]
         return [
             Piece(PARTICLES, here, np.pad(table, [(0, 0), (0, self._width - table.shape[1])])[None, None]),
             Piece(PROGRESS, here, np.array([[numbers]])),
         ]
 
+    def _last_needed(self, rounds: int, chain: int, results: Results) -> int:
+        """Of so many rounds, the one in which a chain reached the posterior, or else the last."""
+        temperatures = (results.read(PROGRESS, at(number, chain))[0, 0, 0] for number in range(rounds - 1))
+        return next((number for number, each in enumerate(temperatures) if each == 1), rounds - 1)
+
     def _stored(self, number: int, chain: int, results: Results) -> Run:
-        own = slice(chain, chain + 1)
-        last, *state, failed = results.read(PROGRESS, (slice(number, number + 1), own))[0, 0].tolist()
-        table = results.read(PARTICLES, (slice(int(last), int(last) + 1), own))[0, 0]
+        *state, failed = results.read(PROGRESS, at(number, chain))[0, 0].tolist()
+        table = results.read(PARTICLES, at(number, chain))[0, 0]
         dimensions = len(self._likelihoods[chain // self._runs].scores.columns)
         return Run(smc.Population(table[:, 1 : 1 + dimensions], table[:, 0], *state), failed)

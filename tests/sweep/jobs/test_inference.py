@@ -9,6 +9,7 @@ import cluster
 from cluster.bundled import EXAMPLES
 from cluster.job_types import build_job
 from sweep import InputError
+from sweep.jobs.likelihood import Likelihood
 from sweep.model import model_from_text
 
 CONSTANT = model_from_text("=> X; 0; X = 0; theta = 1")
@@ -54,6 +55,23 @@ def test_evidence_and_bayes_factors_have_their_closed_forms(data, tmp_path):
     assert [theta.mean(), theta.var()] == pytest.approx([8 / 7, 1 / 21], rel=0.08)
     assert cube["replicated"].sel(model="sd1").var() == pytest.approx(1 / 21 + 0.25, rel=0.2)
     assert cube["observed"].values == pytest.approx([1.2]) and cube["observed_count"] == 5
+
+
+def test_rows_of_one_time_are_replicated_each_with_its_own_sd(data, tmp_path):
+    cube = cluster.run(normal_mean(data(1, [1.0, 1.0], sd=[0.01, 10])), tmp_path / "fit.zarr")
+    assert cube["replicated"].std("draw").values == pytest.approx([0.01 * 2**0.5, 10], rel=0.2)
+
+
+@pytest.mark.parametrize("noise", [{"relative": 0.3}, {"log_sd": 0.2}])
+def test_replicates_count_as_they_would_one_by_one(noise, data):
+    times, values = [1, 2, 1, 1, 2, 3], [5.0, 9.0, 7.0, 6.5, 8.0, 11.0]
+    fit = job(
+        data(times, values, sd=[np.nan, 0.5, np.nan, 0.7, 0.5, np.nan]),
+        observables={"X": {"formula": "X", "noise": noise}},
+        parameters={"k": WIDE},
+    )
+    (pooled,), scores = fit.fits.values(), np.array([[-0.5], [0.0], [1.0]])
+    assert pooled.likelihood.of_data(scores) == pytest.approx(Likelihood(fit.study, ["a"]).of_data(scores))
 
 
 def test_fit_design_measure_and_fit_again(data, tmp_path):
