@@ -96,12 +96,12 @@ def query(
             "derive": _definitions(derive),
         }
         hits = find(cube, condition, partial=partial, threads=threads, client=client, **narrowing)
-        note_failures(cube, hits)
+        _note_failures(cube, hits)
         if not chosen:
             return _list_hits(hits, extra, limit, output, overwrite, json)
         if of := top or bottom:
-            found = hits.top(of, 10 if limit is None else limit, groups, bool(bottom), extra)
-            table = _columns_of(found if output or json else _narrowed(found, hits, [of, *extra]))
+            table = _columns_of(hits.top(of, 10 if limit is None else limit, groups, bool(bottom), extra))
+            table = table if output or json else _narrowed(table, hits, [of, *extra])
         elif count:
             table = (
                 _columns_of(hits.count(groups))
@@ -121,7 +121,7 @@ def query(
     return _give(table, output, overwrite, json, is_one=count and not groups)
 
 
-def note_failures(cube: str, hits: "Hits") -> None:
+def _note_failures(cube: str, hits: "Hits") -> None:
     """The warning has counted them; this says where they lie."""
     if not hits.runs.arrays.all_ok and hits.runs.dimensions[0] == "sample":
         from sweep.analysis.failures import in_words, locate_failures
@@ -179,17 +179,17 @@ def _list_hits(
         summary += f" Wrote {written:,} {'samples' if is_cube_address(output) else 'rows'} to {output}."
         return print_json(counts | {"output": output, "written": written}) if json else print(summary)
     if json:
-        return print_json(counts | {"rows": _records(_columns_of(hits.table(columns, limit)))})
-    table = hits.table(columns, ROWS_PRINTED if limit is None else limit)
-    _give(_columns_of(_narrowed(table, hits, columns)), None, False, False)
-    shown = table.sizes["hit"]
+        return print_json(counts | {"rows": _records(hits.plain_table(columns, limit))})
+    table = hits.plain_table(columns, ROWS_PRINTED if limit is None else limit)
+    _give(_narrowed(table, hits, columns), None, False, False)
+    shown = len(table["status"])
     return note(summary + f" These are the first {shown:,}; -o FILE writes all." * (shown < counts["hits"]))
 
 
-def _narrowed(table: "xr.Dataset", hits: "Hits", columns: list[str]) -> "xr.Dataset":
+def _narrowed(table: "Table", hits: "Hits", columns: list[str]) -> "Table":
     """For a screen: of many parameters, only those that were named."""
-    named = {*hits.mentioned, *columns}
-    return table.drop_vars([name for name in hits.runs.parameters if name not in named and len(table) > 10])
+    unnamed = hits.runs.parameters.keys() - {*hits.mentioned, *columns}
+    return {name: values for name, values in table.items() if name not in unnamed or len(table) <= 10}
 
 
 def _wide(quantiles: "xr.Dataset") -> "xr.Dataset":

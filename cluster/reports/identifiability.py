@@ -6,7 +6,7 @@ from cluster.reports.page import Section, Table, listed
 from sweep.analysis.factors import pooled_factor
 from sweep.analysis.identifiability import identifiability, identifiability_over_prior
 from sweep.analysis.redundancy import dendrogram
-from sweep.analysis.selection import independent_samples
+from sweep.analysis.samples import independent_samples
 from sweep.plots.identifiability import plot_dendrogram, plot_identifiable_shares
 
 _MOST_SAMPLES = 200

@@ -12,6 +12,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from sweep.plots.panels import save
+
 GENERATOR = "signal-sweep report"
 
 
@@ -67,5 +69,5 @@ def listed(words: Sequence[str], most: int = 8) -> str:
 def _as_image(figure: Figure) -> str:
     """As a vector image that can be saved for a slide. Inside <img>, it can run no script."""
     image = io.BytesIO()
-    figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
+    save(figure, image, format="svg", dpi=200, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -4,43 +4,22 @@ They work on the correlation form of F. There the diagonal of the inverse is eac
 1 / (1 - rho^2). A passing set is well conditioned by definition, so its inverse is safe to update in place.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.analysis.fisher import Floats
-from sweep.errors import InputError
+from sweep.analysis.arrays import Floats, Indices
+from sweep.analysis.thresholds import Thresholds
 
 EXACT_UP_TO = 16  # sensitive parameters
 THOROUGH, QUICK = 2e7, 5e5  # efforts of local search: for 39 parameters, about 70 ms and 2 ms
-SMALLEST_DELTA = 1e-6
 _SETBACK_EVERY = 20  # rounds, at which local search moves on even to a smaller set
 _RIDGE = 1e-9  # lets a singular matrix be inverted, far beyond any inflation that passes
 _TIE = 1e-5  # relative; solver error must not decide between parameters that are alike in theory
 
-Indices = NDArray[np.int64]
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """A parameter passes if F_ii > zeta and its correlation with the other free ones is below 1 - delta."""
-
-    delta: float = 0.05
-    zeta: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not SMALLEST_DELTA <= self.delta < 1:
-            raise InputError(f"delta must be at least {SMALLEST_DELTA:g} and below 1, not {self.delta:g}.")
-        if not 0 <= self.zeta < np.inf:
-            raise InputError(f"zeta must be a finite number, 0 or more, not {self.zeta:g}.")
-
-    @property
-    def inflation(self) -> float:
-        return 1 / (self.delta * (2 - self.delta))
 
 
 def largest_sets(

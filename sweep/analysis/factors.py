@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from sweep.analysis.fisher import CLOSED_FORM_TOLERANCE, Floats, marginalised, triangle
+from sweep.analysis.arrays import Floats
+from sweep.analysis.fisher import CLOSED_FORM_TOLERANCE, marginalised, triangle
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
 from sweep.study.priors import Prior

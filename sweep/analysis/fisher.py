@@ -7,7 +7,7 @@ take any leading dimensions.
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sweep.analysis.arrays import Floats
 
 CLOSED_FORM_TOLERANCE = 1e-10
 

@@ -5,10 +5,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis import tradeoffs
-from sweep.analysis.counting import EXACT_UP_TO, QUICK, THOROUGH, Thresholds, largest_sets
+from sweep.analysis.arrays import Floats
+from sweep.analysis.counting import EXACT_UP_TO, QUICK, THOROUGH, largest_sets
 from sweep.analysis.factors import labels
-from sweep.analysis.fisher import Floats, correlation_with_others, fisher_matrix, marginal_sd, unit_columns
+from sweep.analysis.fisher import correlation_with_others, fisher_matrix, marginal_sd, unit_columns
 from sweep.analysis.redundancy import dendrogram, single
+from sweep.analysis.thresholds import Thresholds
 from sweep.errors import InputError
 
 

@@ -7,18 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.headings import columns_of_numbers, mixed_labels, time_column
 from sweep.analysis.observations import Rows, observe
-from sweep.analysis.selection import (
-    Source,
-    columns_of_numbers,
-    matching,
-    mixed_labels,
-    numbered,
-    results_in,
-    selected,
-    some_samples,
-    time_column,
-)
+from sweep.analysis.samples import numbered, some_samples
+from sweep.analysis.selection import Source, matching, results_in, selected
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

@@ -1,16 +1,18 @@
 """Redundancy: how far two groups of parameters can stand in for one another, and the tree that it gives."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import count
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.counting import Thresholds
+from sweep.analysis.arrays import Floats
 from sweep.analysis.factors import labels, log_samples, positions_of
-from sweep.analysis.fisher import Floats, correlation_with_others, fisher_matrix, unit_columns
+from sweep.analysis.fisher import correlation_with_others, fisher_matrix, unit_columns
+from sweep.analysis.thresholds import Thresholds
 from sweep.errors import InputError
 
 
@@ -69,8 +71,8 @@ def _basis(columns: Floats, tolerance: float) -> Floats:
 
 def _sines(one: Floats, other: Floats, tolerance: float) -> Floats:
     """Of the principal angles between two bases, rising. Unlike 1 - rho^2, they keep their digits."""
-    narrow, wide = sorted((one, other), key=lambda basis: basis.shape[1])
-    sines = np.linalg.svd(narrow - wide @ (wide.T @ narrow), compute_uv=False)[::-1]
+    narrow, wide = sorted((one, other), key=lambda basis: basis.shape[-1])
+    sines = np.linalg.svd(narrow - wide @ (wide.mT @ narrow), compute_uv=False)[..., ::-1]
     return np.where(sines < tolerance, 0.0, np.minimum(sines, 1.0))
 
 
@@ -95,13 +97,25 @@ def dendrogram(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0) -> 
     columns, diagonal = unit_columns(matrix, tolerance), np.sum(matrix**2, axis=0)
     sensitive = np.flatnonzero((diagonal > zeta) & columns.any(axis=0)).tolist()
     clusters = [_Cluster(i, [i], [i], columns[:, [i]]) for i in sensitive]
-    angles = {(a, b): _sines(a.basis, b.basis, tolerance) for a, b in combinations(clusters, 2)}
-    likeness = {pair: _likeness(sines) for pair, sines in angles.items()}
+    pairs: list[tuple[float, int, _Cluster, _Cluster]] = []  # a heap; of equals, the earlier comes first
+    turns = count()
+
+    def offer(cluster: _Cluster, others: list[_Cluster], *, as_first: bool) -> None:
+        for other, likeness in zip(others, _likenesses(cluster, others, tolerance), strict=True):
+            a, b = (cluster, other) if as_first else (other, cluster)
+            heapq.heappush(pairs, (-likeness, next(turns), a, b))
+
+    for place, cluster in enumerate(clusters):
+        offer(cluster, clusters[place + 1 :], as_first=True)
+    joined: set[_Cluster] = set()
     children: list[tuple[int, int]] = []
     heights, informations = [], []
-    while likeness:
-        a, b = max(likeness, key=likeness.__getitem__)
-        sines = angles[a, b]
+    while len(clusters) > 1:
+        *_, a, b = heapq.heappop(pairs)
+        if a in joined or b in joined:
+            continue
+        joined |= {a, b}
+        sines = _sines(a.basis, b.basis, tolerance)
         kept = _thinned(sorted(a.representatives + b.representatives), matrix, thresholds, tolerance)
         height = max(a.height, b.height) + float(np.mean(sines**2))
         node = len(diagonal) + len(children)
@@ -109,11 +123,8 @@ def dendrogram(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0) -> 
         children.append((a.node, b.node))
         heights.append(height)
         informations.append(0.0 - np.log(sines).sum() if sines.all() else np.inf)
-        clusters = [cluster for cluster in clusters if cluster not in (a, b)]
-        likeness = {pair: value for pair, value in likeness.items() if a not in pair and b not in pair}
-        for cluster in clusters:
-            angles[cluster, merged] = _sines(cluster.basis, merged.basis, tolerance)
-            likeness[cluster, merged] = _likeness(angles[cluster, merged])
+        clusters = [cluster for cluster in clusters if cluster not in joined]
+        offer(merged, clusters, as_first=False)
         clusters.append(merged)
 
     leaves, representatives = (clusters[0].leaves, clusters[0].representatives) if clusters else ([], [])
@@ -132,8 +143,14 @@ def dendrogram(factor: xr.DataArray, delta: float = 0.05, zeta: float = 1.0) -> 
     )
 
 
-def _likeness(sines: Floats) -> float:
-    return -float(np.log(np.maximum(sines**2, 1e-16)).sum()) / len(sines)
+def _likenesses(cluster: _Cluster, others: list[_Cluster], tolerance: float) -> list[float]:
+    """The mean of -ln(1 - rho^2) with each. Those of one width are taken together."""
+    widths, found = np.array([other.basis.shape[1] for other in others]), np.empty(len(others))
+    for width in np.unique(widths):
+        alike = np.flatnonzero(widths == width)
+        sines = _sines(np.array([others[place].basis for place in alike]), cluster.basis, tolerance)
+        found[alike] = -np.log(np.maximum(sines**2, 1e-16)).mean(axis=-1)
+    return found.tolist()
 
 
 def _thinned(members: list[int], matrix: Floats, thresholds: Thresholds, tolerance: float) -> list[int]:

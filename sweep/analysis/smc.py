@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
 
-from sweep.analysis.fisher import Floats
+from sweep.analysis.arrays import Floats
 from sweep.errors import InputError
 
 LogLikelihood = Callable[[Floats], Floats]  # of (particle, score); -inf where the model fails

@@ -1,8 +1,8 @@
 """How many threads an analysis may use."""
 
-from dask.system import cpu_count
-
 
 def usable_cores() -> int:
     """Respects the process's affinity and its container's quota."""
+    from dask.system import cpu_count
+
     return int(cpu_count())

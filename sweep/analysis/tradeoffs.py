@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sweep.analysis.fisher import Floats
+from sweep.analysis.arrays import Floats
 
 MOST_PARTNERS = 4
 

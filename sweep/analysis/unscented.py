@@ -7,7 +7,7 @@ d > 3. What two inputs do only together is missed.
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sweep.analysis.arrays import Floats
 
 
 def sigma_points(dimensions: int) -> Floats:

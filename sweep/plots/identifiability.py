@@ -11,8 +11,9 @@ from matplotlib.patches import Patch
 
 from sweep.analysis.factors import labels
 from sweep.errors import InputError
+from sweep.plots.panels import BLUE, GREY, legend, open_frames
 
-KEPT, LOST = "#0072b2", "#b8b8b8"
+KEPT, LOST = BLUE, GREY
 MOST_CURVES = 8
 _CURVE_DIMENSIONS = ("experiment", "readout", "time", "unknown")
 
@@ -44,7 +45,7 @@ def plot_dendrogram(tree: xr.Dataset, identifiable: xr.DataArray | None = None) 
     bars.set_ylim(bottom=tree.attrs["zeta"] or None)
     bars.set_ylabel("sensitivity $F_{ii}$")
     bars.set_xticks(range(len(order)), names, rotation=90, fontsize=8, parse_math=False)
-    bars.spines[["top", "right"]].set_visible(False)
+    open_frames(bars)
     meanings = ("representative" if identifiable is None else "identifiable", "assumed fixed")
     handles = [Patch(color=KEPT), Patch(color=LOST)]
     figure.legend(handles, meanings, loc="outside lower center", ncols=2, frameon=False)
@@ -111,5 +112,5 @@ def plot_sensitivities(sensitivities: xr.DataArray, unknowns: Sequence[str] | No
         top.set_title(name, parse_math=False)
         bottom.set_xlabel("time")
     figure.supylabel("derivative by the parameter's logarithm", fontsize=10)
-    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+    legend(figure, list(lines.values()), list(lines), loc="outside right center")
     return figure

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sweep.analysis.posterior import of_one_model
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
+from sweep.plots.panels import open_frames
 
 MOST_PARAMETERS = 10
 MOST_POINTS = 2000
@@ -44,7 +45,7 @@ def plot_posterior(cube: xr.Dataset, parameters: Sequence[str] = (), model: str 
         axes.set_ylabel(names[row] if row else "", parse_math=False)
         axes.tick_params(which="both", labelsize=7)
         axes.label_outer()
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frames(axes)
     return figure
 
 
@@ -62,7 +63,7 @@ def plot_predictive(cube: xr.Dataset, model: str | None = None) -> Figure:
         axes.set_xlabel("time")
         axes.set_ylabel(observables[row], parse_math=False)
         axes.label_outer()
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frames(axes)
     labelled = {
         label: handle
         for axes in grid.flat

@@ -1,11 +1,11 @@
 """Figures of information, capacity and information rates."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from sweep.plots.panels import cases, legend, open_frames
 
 BIT = np.log(2)
 MOST_IN_A_LEGEND = 12
@@ -32,7 +32,7 @@ def plot_capacity(result: xr.Dataset) -> Figure:
     last.set(xlabel="input", ylabel="best probability")
     place = ", ".join(f"{name} = {_text(best[name].item())}" for name in dimensions)
     last.set_title(f"{best['capacity'].item() / BIT:.2f} bit" + (place and f" at {place}"), parse_math=False)
-    last.spines[["top", "right"]].set_visible(False)
+    open_frames(last)
     return figure
 
 
@@ -40,7 +40,7 @@ def plot_rate(result: xr.Dataset) -> Figure:
     """What each frequency adds to the rate."""
     figure = Figure(figsize=(6.5, 3.8), layout="constrained")
     axes = figure.subplots()
-    for label, curve in _curves(result[["spectrum"]], "frequency"):
+    for label, curve in cases(result[["spectrum"]], [name for name in result.dims if name != "frequency"]):
         curve = curve.dropna("frequency")
         axes.plot(curve["frequency"], curve["spectrum"], label=label)
     axes.set(xscale="log", xlabel="frequency (radians per unit time)", ylabel="$-\\ln(1 - $coherence$)$")
@@ -55,7 +55,7 @@ def _draw_estimates(axes: Axes, result: xr.Dataset, quantity: str) -> None:
         max(result[quantity].dims, key=lambda name: ("time" in str(name).lower(), result.sizes[name]))
     )
     is_axis = result[along].dtype.kind in "fi" and np.isfinite(result[along]).all()
-    for label, curve in _curves(result, along):
+    for label, curve in cases(result, [name for name in result.dims if name != along]):
         measured = curve[quantity].notnull().values
         across = (curve[along].values if is_axis else np.arange(len(measured)))[measured]
         bits, error = (curve[name].values[measured] / BIT for name in (quantity, "standard_error"))
@@ -65,14 +65,6 @@ def _draw_estimates(axes: Axes, result: xr.Dataset, quantity: str) -> None:
     axes.set_xlabel(along, parse_math=False)
     axes.set_ylabel(f"{quantity} (bits)")
     _finish(axes)
-
-
-def _curves(result: xr.Dataset, along: str) -> Iterator[tuple[str, xr.Dataset]]:
-    others = [name for name in result.dims if name != along]
-    for position in np.ndindex(*(result.sizes[name] for name in others)):
-        curve = result.isel(dict(zip(others, position, strict=True)))
-        varying = (name for name in others if result.sizes[name] > 1)
-        yield ", ".join(f"{name} = {_text(curve[name].item())}" for name in varying), curve
 
 
 def _text(value: object) -> str:
@@ -87,10 +79,8 @@ def _label_ticks(axes: Axes, labels: xr.DataArray) -> None:
 
 
 def _finish(axes: Axes) -> None:
-    if 1 < len(axes.get_legend_handles_labels()[1]) <= MOST_IN_A_LEGEND:
-        for text in axes.legend(
-            frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
-        ).get_texts():
-            text.set_parse_math(False)
+    handles, texts = axes.get_legend_handles_labels()
+    if 1 < len(texts) <= MOST_IN_A_LEGEND:
+        legend(axes, handles, texts, loc="upper left", bbox_to_anchor=(1, 1))
     axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-    axes.spines[["top", "right"]].set_visible(False)
+    open_frames(axes)

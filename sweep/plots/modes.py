@@ -6,6 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from sweep.plots.panels import legend, open_frames
+
 MARKERS = "osD^vP"
 MOST_PANELS, MOST_PARAMETERS = 6, 12
 
@@ -45,9 +47,8 @@ def plot_d_space(result: xr.Dataset) -> Figure:
     test = f": held-out accuracy {result['accuracy'].item():.2f}, p = {result['p_value'].item():.3g}"
     axes.set_title(verdict + (test if result["p_value"].notnull() else ""))
     axes.set_aspect("equal", adjustable="datalim")
-    axes.spines[["top", "right"]].set_visible(False)
-    for text in axes.legend(frameon=False).get_texts():
-        text.set_parse_math(False)
+    open_frames(axes)
+    legend(axes, *axes.get_legend_handles_labels())
     return figure
 
 
@@ -79,8 +80,7 @@ def plot_modes(result: xr.Dataset) -> Figure:
         panel.set_xlabel("time")
     if has_choice:
         _draw_deciding(axes[-1], result)
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
+    open_frames(*axes)
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=2 * columns, frameon=False)
     return figure

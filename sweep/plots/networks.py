@@ -8,7 +8,9 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import squareform
 
-FOUND, EXTRA, MISSED = "#0072b2", "#d55e00", "#a0a0a0"
+from sweep.plots.panels import BLUE, RED
+
+FOUND, EXTRA, MISSED = BLUE, RED, "#a0a0a0"
 
 
 def plot_network(network: xr.Dataset) -> Figure:

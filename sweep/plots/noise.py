@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sweep.errors import InputError
+from sweep.plots.panels import legend, open_frames
 
 MOST_PANELS, COLUMNS = 24, 3
 _MEANINGS = {"total": "share of the extrinsic variance", "ratio": "lambda", "variance": "variance"}
@@ -31,8 +32,8 @@ def plot_noise(result: xr.Dataset) -> Figure:
         varying = [name for name in others if name == "observable" or result.sizes[name] > 1]
         axes.set_title(", ".join(str(panel[name].item()) for name in varying), parse_math=False)
         axes.set(xlabel="time", ylabel=_MEANINGS[quantity])
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+        open_frames(axes)
+    legend(figure, *axes.get_legend_handles_labels(), loc="outside right center")
     return figure
 
 

@@ -23,11 +23,15 @@ def panels(count: int, across: int = 3, height: float = 2.7, **options: Any) -> 
     width = {1: 5.8, 2: 8.6}.get(columns, 9.6)
     figure = Figure(figsize=(width, 0.5 + rows * height + 0.5 * (columns == 1)), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **options).ravel())
-    for axes in grid:
-        axes.spines[["top", "right"]].set_visible(False)
+    open_frames(*grid)
     for axes in grid[count:]:
         axes.remove()
     return figure, grid[:count]
+
+
+def open_frames(*grid: Axes) -> None:
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
 
 
 def cases(result: xr.Dataset, dimensions: Sequence[Any]) -> Iterator[tuple[str, xr.Dataset]]:
@@ -99,3 +103,11 @@ def use_log_scale(axes: Axes, which: str) -> None:
     if high < 200 * low or 1e-4 < low < high < 1e5:
         axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def save(figure: Figure, file: Any, **options: Any) -> None:
+    """Lays the figure out first. Left to `savefig`, that would draw it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(file, **options)

@@ -100,7 +100,8 @@ def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) ->
     from sweep.analysis.factors import labels, pooled_factor
     from sweep.analysis.failures import where_failures_lie
     from sweep.analysis.identifiability import identifiability_over_prior
-    from sweep.analysis.selection import matching, numbered, selected
+    from sweep.analysis.samples import numbered
+    from sweep.analysis.selection import matching, selected
 
     cube = selected(numbered(cube), shared.assignments("--select", subset.select))
     experiments, observables = (

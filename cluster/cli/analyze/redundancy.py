@@ -1,5 +1,6 @@
 """`sweep analyze redundancy`"""
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cluster.cli.analyze import fisher_sources as options
@@ -39,15 +40,15 @@ def redundancy(
     subject = options.load_subject(source, subset, delta, zeta, logarithms, partial, of_data=False)
     if subject.shares is not None:
         note(f"At a typical point of the sweep, {options.place_in_words(subject)}; --select picks another.")
-    tree = dendrogram(subject.factor, delta, zeta)
+    tree = cache(lambda: dendrogram(subject.factor, delta, zeta))
     if plot:
         from sweep.plots.identifiability import plot_dendrogram
 
-        shared.save_plot(plot, lambda: plot_dendrogram(tree))
+        shared.save_plot(plot, lambda: plot_dendrogram(tree()))
     if a:
         _print_groups(subject, shared.names_in(a), shared.names_in(b), logarithms, json)
     else:
-        _print_tree(tree, subject.about, json)
+        _print_tree(tree(), subject.about, json)
 
 
 def _print_groups(subject: options.Subject, a: list[str], b: list[str], logarithms: bool, json: bool) -> None:

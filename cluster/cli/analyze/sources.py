@@ -63,7 +63,7 @@ def is_cube(address: str) -> bool:
 def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.Dataset | pd.DataFrame":
     if is_cube(address):
         from sweep.analysis.failures import where_failures_lie
-        from sweep.analysis.selection import independent_samples
+        from sweep.analysis.samples import independent_samples
         from sweep.cube import open_cube
 
         cube = open_cube(address, partial)
@@ -100,8 +100,10 @@ def save_plot(path: Path | None, draw: "Callable[[], Figure]") -> None:
         return
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"A figure is saved as .png, .svg or .pdf, not as {path.name}.")
+    from sweep.plots.panels import save
+
     try:
-        draw().savefig(path, dpi=150)
+        save(draw(), path, dpi=150)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 

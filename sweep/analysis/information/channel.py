@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import entr
 
-from sweep.analysis.information.variables import Floats
+from sweep.analysis.arrays import Floats
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.information.variables import Floats, Indices, Variable, joint_labels
-from sweep.analysis.selection import holds_numbers
+from sweep.analysis.arrays import Floats, Indices
+from sweep.analysis.headings import holds_numbers
+from sweep.analysis.information.variables import Variable, joint_labels
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

@@ -10,7 +10,8 @@ from sweep.analysis.information.estimate import Estimator, mutual_information
 from sweep.analysis.information.rate import spectral_rate
 from sweep.analysis.information.sampled_channel import sampled_capacity
 from sweep.analysis.observations import Names, Rows, observe
-from sweep.analysis.selection import Source, refuse_even_designs
+from sweep.analysis.samples import refuse_even_designs
+from sweep.analysis.selection import Source, matching
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -42,6 +43,8 @@ def capacity(source: Source, x: Names, y: Names, *, rows: Rows | None = None) ->
 
 def information_rate(source: Source, x: str, y: str, *, rows: Rows | None = None) -> xr.Dataset:
     """`spectral_rate` between two stationary time courses, in each condition."""
+    if isinstance(source, pd.DataFrame):
+        numbers_in(source, matching([x, y], list(source.columns), "column"), missing=True)
     observations = observe(source, {"x": x, "y": y}, replace(rows or Rows(), trajectory=True))
 
     def rate(x: pd.DataFrame, y: pd.DataFrame) -> xr.Dataset:
@@ -50,7 +53,7 @@ def information_rate(source: Source, x: str, y: str, *, rows: Rows | None = None
         if times[0] != times[1] or not len(steps) or not np.allclose(steps, steps.mean(), rtol=0.01, atol=0):
             raise InputError("A rate needs two time courses, measured at the same, evenly spaced times.")
         recorded = x.notna().any(axis=1) & y.notna().any(axis=1)
-        signal, response = (numbers_in(part[recorded], list(part), "The data") for part in (x, y))
+        signal, response = (part[recorded].to_numpy(dtype=float) for part in (x, y))
         return spectral_rate(signal, response, steps.mean())
 
     return observations.map(rate)

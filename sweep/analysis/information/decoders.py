@@ -9,7 +9,8 @@ import numpy as np
 import scipy
 from scipy.special import log_softmax
 
-from sweep.analysis.information.variables import Floats, Indices, Variable
+from sweep.analysis.arrays import Floats, Indices
+from sweep.analysis.information.variables import Variable
 
 Decoder = Callable[[Variable], Floats]
 

@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 import scipy
 
-from sweep.analysis.information.variables import Floats, Variable, information_from
+from sweep.analysis.arrays import Floats
+from sweep.analysis.information.variables import Variable, information_from
 
 MOST_SUMMED_DIRECTLY = 500
 GRID_CELLS_PER_POINT = 16

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from sweep.analysis.arrays import Floats, Indices
 from sweep.analysis.information.lanes import (
     WIDTH,
     any_below,
@@ -23,7 +24,6 @@ from sweep.analysis.information.lanes import (
     spread,
     store,
 )
-from sweep.analysis.information.variables import Floats, Indices
 
 _MOST_PENDING = 64  # nodes; the tree is never this deep
 _compiled = njit(cache=True, nogil=True)

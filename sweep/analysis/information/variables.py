@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from sweep.analysis.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

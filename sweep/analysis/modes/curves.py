@@ -11,20 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.headings import courses_by, holds_numbers, replicate_column, time_column
 from sweep.analysis.options import at_least
-from sweep.analysis.selection import (
-    Source,
-    cells_as_samples,
-    courses_by,
-    holds_numbers,
-    matching,
-    replicate_column,
-    results_in,
-    selected,
-    some_samples,
-    time_column,
-    without_spreads,
-)
+from sweep.analysis.samples import cells_as_samples, some_samples
+from sweep.analysis.selection import Source, matching, results_in, selected, without_spreads
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

@@ -6,12 +6,10 @@ block b's children are blocks 2b and 2b + 1 of the next level.
 
 import numpy as np
 import pywt
-from numpy.typing import NDArray
 from scipy.fft import dct
 
+from sweep.analysis.arrays import Floats
 from sweep.errors import InputError, suggestion
-
-Floats = NDArray[np.float64]
 
 COSINE = "cosine"
 USUAL_DEPTH = 5

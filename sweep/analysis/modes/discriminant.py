@@ -4,10 +4,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from sweep.analysis.arrays import Floats, Indices
 
 SCORES = ("energy", "means")
 ENERGY_FLOOR = 1e-12

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sweep.analysis.modes.discriminant import Floats, Indices, best_basis, position_scores, summands
+from sweep.analysis.arrays import Floats, Indices
+from sweep.analysis.modes.discriminant import best_basis, position_scores, summands
 
 MOST_FOLDS = 10
 

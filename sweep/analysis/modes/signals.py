@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from sweep.analysis.modes.dictionaries import Floats
+from sweep.analysis.arrays import Floats
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
 

@@ -1,10 +1,9 @@
 """Partial correlations from a correlation matrix shrunk towards the identity (Schaefer and Strimmer)."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-Floats = NDArray[np.float64]
+from sweep.analysis.arrays import Floats
 
 NULL_VALUES = 5000
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from sweep.analysis.arrays import Floats
 from sweep.analysis.information.neighbours import neighbour_information
-from sweep.analysis.information.variables import Floats, Variable
+from sweep.analysis.information.variables import Variable
 from sweep.analysis.threads import usable_cores
 
 Adjacency = NDArray[np.bool_]

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.information.variables import Floats, normal_scores
+from sweep.analysis.arrays import Floats
+from sweep.analysis.headings import columns_of_numbers, mixed_labels
+from sweep.analysis.information.variables import normal_scores
 from sweep.analysis.networks.correlation import chance_partial_correlation, shrunk_partial_correlations
 from sweep.analysis.networks.pruning import (
     chance_information,
@@ -16,14 +18,8 @@ from sweep.analysis.networks.pruning import (
 )
 from sweep.analysis.observations import Names, Rows, observe
 from sweep.analysis.options import at_least, chosen
-from sweep.analysis.selection import (
-    Source,
-    columns_of_numbers,
-    mixed_labels,
-    refuse_even_designs,
-    results_in,
-    without_spreads,
-)
+from sweep.analysis.samples import refuse_even_designs
+from sweep.analysis.selection import Source, results_in, without_spreads
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

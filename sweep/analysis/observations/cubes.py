@@ -9,13 +9,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.observations.rows import Observations, Rows, course_column
-from sweep.analysis.selection import (
-    cells_as_samples,
-    is_among,
-    matching,
-    results_in,
-    some_samples,
-)
+from sweep.analysis.samples import cells_as_samples, some_samples
+from sweep.analysis.selection import is_among, matching, results_in
 from sweep.errors import InputError
 
 MOST_VALUES = 20_000_000  # read from a cube

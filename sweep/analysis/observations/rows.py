@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -57,10 +58,14 @@ class Observations:
                 yield condition, parts
 
     def _measured(self, part: pd.DataFrame) -> pd.DataFrame:
-        present = part[[name for name in part if name in self.times]].notna()
+        is_timed = np.array([name in self.times for name in part.columns.tolist()])
+        if not is_timed.any():
+            return part
+        present = part.notna().to_numpy()[:, is_timed]
         present = present[present.any(axis=1)]
-        measured = present.all() if self.every_cell_has_every_time else present.any()
-        return part.drop(columns=measured.index[~measured])
+        kept = ~is_timed
+        kept[is_timed] = present.all(axis=0) if self.every_cell_has_every_time else present.any(axis=0)
+        return part.loc[:, kept]
 
     def map(self, analyse: Callable[..., xr.Dataset]) -> xr.Dataset:
         """Each condition's result, along a dimension for each kind of condition. The rest are NaN."""

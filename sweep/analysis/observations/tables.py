@@ -4,13 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from sweep.analysis.headings import courses_by, replicate_column, time_column
 from sweep.analysis.observations.rows import Observations, Rows, course_column
-from sweep.analysis.selection import (
-    courses_by,
-    matching,
-    replicate_column,
-    time_column,
-)
+from sweep.analysis.selection import matching
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 

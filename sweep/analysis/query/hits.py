@@ -120,7 +120,11 @@ class Hits:
 
     def table(self, columns: Names = (), limit: int | None = None) -> "xr.Dataset":
         """A row for each hit, along `hit`: its place, parameters, status, features and other `columns`."""
-        return _as_dataset(tables.joined(list(self._tables(columns, limit))))
+        return _as_dataset(self.plain_table(columns, limit))
+
+    def plain_table(self, columns: Names = (), limit: int | None = None) -> tables.Table:
+        """`table` as arrays by name, which spares a short command the import of xarray."""
+        return tables.joined(list(self._tables(columns, limit)))
 
     def write(
         self,

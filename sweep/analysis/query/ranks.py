@@ -6,12 +6,11 @@ what lies below each bracket and keeps what lies inside it. Chance decides only 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from sweep.analysis.arrays import Floats
 
 MARGIN = 4.5  # standard errors on either side of a rank
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.analysis.arrays import Floats
 from sweep.analysis.query import ranks
-from sweep.analysis.query.ranks import Floats
 from sweep.analysis.query.scan import Part, Scan
 from sweep.cube import Region
 from sweep.engine.outcome import Status

@@ -64,7 +64,10 @@ class Scan:
         def task(region: Region) -> tuple[Region, T]:
             return region, work(Part(runs, condition, region))
 
-        return self.in_order(task, map(tiling.region, range(len(tiling))))
+        regions = map(tiling.region, range(len(tiling)))
+        return (
+            map(task, regions) if len(tiling) == 1 and self.client is None else self.in_order(task, regions)
+        )
 
     def in_order(self, task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         if self.client is None:

@@ -11,12 +11,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.arrays import Floats
 from sweep.analysis.options import at_least
 from sweep.analysis.query.arrays import CubeSource, arrays_of
 from sweep.analysis.query.runs import Runs
-from sweep.analysis.selection import is_spread, sweep_table
+from sweep.analysis.samples import sweep_table
+from sweep.analysis.selection import is_spread
 from sweep.analysis.sensitivity import estimators
-from sweep.analysis.sensitivity.estimators import Floats, Indices
+from sweep.analysis.sensitivity.estimators import Estimates
 from sweep.errors import InputError
 from sweep.study.results import Formula
 from sweep.study.sensitivity_designs import FEWEST_GROUPS, group_size
@@ -142,7 +144,7 @@ class _Design:
             )
             yield first * cells, np.moveaxis(by_output, 0, -1)
 
-    def indices(self, values: Floats, complete: NDArray[np.bool_]) -> Indices:
+    def indices(self, values: Floats, complete: NDArray[np.bool_]) -> Estimates:
         if complete.sum() < self.fewest:
             return {}
         values = values if complete.all() else values[complete]

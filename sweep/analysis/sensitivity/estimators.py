@@ -7,19 +7,18 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sweep.analysis.arrays import Floats
 from sweep.study.sensitivity_designs import MORRIS_STEP
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = dict[str, Floats]
+Estimates: TypeAlias = dict[str, Floats]
 
 _ROUNDING = 1e-13  # a spread this small beside the mean is no variation
 _MOST_BINS = 100
 _PARTS = 16
 
 
-def sobol_indices(values: Floats, resamples: int | None = None, seed: int = 0) -> Indices:
+def sobol_indices(values: Floats, resamples: int | None = None, seed: int = 0) -> Estimates:
     """`first` (Saltelli 2010) and `total` (Jansen 1999), from (group, run, output) with runs A, AB_i..., B.
 
     Errors come from how consecutive parts of the sequence disagree, each being a Sobol design of its own.
@@ -49,7 +48,7 @@ def sobol_indices(values: Floats, resamples: int | None = None, seed: int = 0) -
     return {"first": first[0], "first_error": errors[0], "total": total[0], "total_error": errors[1]}
 
 
-def morris_effects(inputs: Floats, values: Floats) -> Indices:
+def morris_effects(inputs: Floats, values: Floats) -> Estimates:
     """`mu`, `mu_star` and `sigma` of the elementary effects, from (path, run, parameter or output)."""
     steps = np.diff(inputs, axis=1)
     moves = np.abs(steps).argmax(axis=1)  # the step at which each parameter moves
@@ -74,7 +73,7 @@ def ranks(values: Floats) -> Floats:
     return ranked
 
 
-def partial_rank_correlations(inputs: Floats, values: Floats) -> Indices:
+def partial_rank_correlations(inputs: Floats, values: Floats) -> Estimates:
     """`prcc`, from independent rows of (sample, parameter) and (sample, output)."""
     (samples, parameters), varies = inputs.shape, np.isfinite(_standardised(values)[0])
     x, y = _standardised(ranks(inputs)), _standardised(ranks(values))
@@ -96,7 +95,7 @@ def partial_rank_correlations(inputs: Floats, values: Floats) -> Indices:
     return {"prcc": prcc, "prcc_error": s**2 * np.sqrt(np.maximum(variance, 0))}
 
 
-def first_order_indices(inputs: Floats, values: Floats) -> Indices:
+def first_order_indices(inputs: Floats, values: Floats) -> Estimates:
     """`first`, as the share of the variance that lies between equally filled bins of each parameter."""
     from scipy.sparse import csr_array
 

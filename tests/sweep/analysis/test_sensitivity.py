@@ -9,7 +9,7 @@ import cluster
 import sweep
 from sweep.analysis import sensitivity
 from sweep.analysis.failures import where_failures_lie
-from sweep.analysis.selection import cells_as_samples
+from sweep.analysis.samples import cells_as_samples
 from sweep.errors import InputError
 from sweep.model import model_from_text
 from sweep.study.samplers import unit_rows

@@ -1,0 +1,58 @@
+"""What the columns of a user's table are: times, cells, numbers or labels."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from sweep.errors import InputError
+
+_TIME = re.compile(
+    r"time([_ ]*[(\[]?(s|secs?|seconds|mins?|minutes|h|hrs?|hours|d|days)[)\]]?)?", re.IGNORECASE
+)
+_REPLICATE = re.compile(r"(sample|cell|replicate|track)([_ ]?id)?", re.IGNORECASE)
+
+
+def time_column(table: pd.DataFrame) -> str | None:
+    """One headed time, perhaps with a unit, as in time_min or Time (h)."""
+    return next((name for name in table.columns if _TIME.fullmatch(str(name))), None)
+
+
+def replicate_column(table: pd.DataFrame) -> str | None:
+    return next((name for name in table.columns if _REPLICATE.fullmatch(str(name))), None)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Also true of numbers with a stray word among them, which must be an error and not a class."""
+    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.api.types.is_numeric_dtype(column)
+    counts = column.value_counts()
+    numeric = counts[pd.to_numeric(counts.index, errors="coerce").notna()]
+    return len(numeric) > max(len(counts) / 2, 20) or numeric.sum() > 0.95 * counts.sum()
+
+
+def columns_of_numbers(table: pd.DataFrame, besides: Iterable[str]) -> list[str]:
+    """What was measured, as far as can be told: not the times, nor the cells' numbers."""
+    bookkeeping = {time_column(table), replicate_column(table), *besides}
+    return [str(name) for name, column in table.items() if name not in bookkeeping and holds_numbers(column)]
+
+
+def mixed_labels(table: pd.DataFrame, besides: Iterable[str]) -> list[str]:
+    """Columns of text, such as a treatment, that put the rows into a few groups."""
+    labels = table.drop(columns=list(besides), errors="ignore").select_dtypes(exclude="number").nunique()
+    return list(labels.index[labels.between(2, len(table) / 10)])
+
+
+def courses_by(table: pd.DataFrame, keys: Sequence[str], time: str, values: Sequence[str]) -> pd.DataFrame:
+    """A long table with one row for each key, and one column for each value and time."""
+    for name in [*keys, time]:
+        if table[name].isna().any():
+            raise InputError(f"{name} is missing in {table[name].isna().sum()} of the rows.")
+    repeated = table.duplicated([*keys, time])
+    if repeated.any():
+        place = ", ".join(f"{name} = {table[name][repeated].iloc[0]}" for name in [*keys, time])
+        raise InputError(
+            f"Several rows have {place}. Name the column that tells them apart with --replicate; "
+            "snapshots of different cells are no time course."
+        )
+    return table.pivot(index=list(keys), columns=time, values=list(values))
