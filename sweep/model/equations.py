@@ -139,16 +139,22 @@ class Model:
         return ONE if species is None or species.is_amount else symbol(species.compartment)
 
 
-def resolve(definitions: Mapping[str, Expr]) -> dict[Expr, Expr]:
-    """Substitute definitions into one another, giving each defined symbol in terms of undefined ones."""
-    needs = {name: names_in([value]) for name, value in definitions.items()}
+def in_order_of_need(definitions: Mapping[str, Expr]) -> list[str]:
+    """The defined names, each after those that its definition uses."""
+    needs = {name: names_in([value]) for name, value in definitions.items() if not value.is_constant}
     try:
-        order = [name for name in TopologicalSorter(needs).static_order() if name in definitions]
+        order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
     except CycleError as error:
         raise InputError(f"The model defines a value by itself: {' -> '.join(error.args[1])}.") from None
+    return [*(name for name in definitions if name not in needs), *order]
+
+
+def resolve(definitions: Mapping[str, Expr]) -> dict[Expr, Expr]:
+    """Substitute definitions into one another, giving each defined symbol in terms of undefined ones."""
     resolved: dict[Expr, Expr] = {}
-    for name in order:
-        (resolved[symbol(name)],) = substitute([definitions[name]], resolved)
+    for name in in_order_of_need(definitions):
+        value = definitions[name]
+        resolved[symbol(name)] = value if value.is_constant else substitute([value], resolved)[0]
     return resolved
 
 

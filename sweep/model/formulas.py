@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from itertools import accumulate
 
 from sweep.errors import InputError, suggestion
@@ -57,29 +57,34 @@ _IN_PYTHON = {"^": "**", "&&": "and", "||": "or", "!": "not"}
 _LOGICAL_WORDS = ("and", "or", "not")
 
 
-def parse_formula(text: str, model: Model | None, extra_names: Iterable[str] = ()) -> Expr:
+def parse_formula(text: str, model: Model | None, extra_names: Collection[str] = ()) -> Expr:
     """An expression over the model's names, as SBML means them, and the extra ones."""
-    names = {*extra_names, *(model.names if model else ())}
     try:
-        return _Formula(text, model, names).expression()
+        return _Formula(text, model, extra_names).expression()
     except InputError as error:
         shown = text if len(text) <= 200 else f"{text[:200]}..."
         raise InputError(f"In the formula {shown!r}: {error}") from None
 
 
 class _Formula:
-    def __init__(self, text: str, model: Model | None, names: Collection[str]) -> None:
+    def __init__(self, text: str, model: Model | None, extra_names: Collection[str]) -> None:
         self.model = model
-        self.names = names
+        self.extra_names = extra_names
         # Python sees a placeholder for each name and number, so `lambda` is a name and 0x1F is no number.
         self.words: dict[str, str] = {}
         self.source = " ".join(map(self._in_python, _TOKEN.finditer(text)))
+
+    def _is_known(self, name: str) -> bool:
+        model = self.model
+        return (
+            model is not None and (name in model.initial or name in model.rules)
+        ) or name in self.extra_names
 
     def _in_python(self, token: re.Match[str]) -> str:
         word = token.group()
         if token.lastgroup == "stray":
             raise InputError(f"{word!r} has no meaning here.{' Compare with ==.' * (word == '=')}")
-        if token.lastgroup is None or (word in _LOGICAL_WORDS and word not in self.names):
+        if token.lastgroup is None or (word in _LOGICAL_WORDS and not self._is_known(word)):
             return _IN_PYTHON.get(word, word)
         placeholder = f"{token.lastgroup}{len(self.words)}"
         self.words[placeholder] = word
@@ -119,18 +124,19 @@ class _Formula:
         raise InputError("a comma, a * or a bracket is out of place. Decimals are written with a point.")
 
     def _named(self, name: str) -> Expr:
-        if name in self.names:
+        if self._is_known(name):
             return symbol(name)
         if name in _CONSTANTS:
             return _CONSTANTS[name]
-        raise InputError(f"unknown name {name!r}.{suggestion(name, sorted({*self.names, *_CONSTANTS}))}")
+        choices = {*self.extra_names, *(self.model.names if self.model else ()), *_CONSTANTS}
+        raise InputError(f"unknown name {name!r}.{suggestion(name, sorted(choices))}")
 
     def _called(self, name: str, operands: list[Expr]) -> Expr:
         if self.model and name in ("amount", "concentration"):
             return _species_as(name, operands, self.model)
         if name not in _FUNCTIONS:
             choices = [*_FUNCTIONS, *(("amount", "concentration") if self.model else ())]
-            hint = " To multiply, write *." if name in self.names else suggestion(name, choices)
+            hint = " To multiply, write *." if self._is_known(name) else suggestion(name, choices)
             raise InputError(f"unknown function {name!r}.{hint}")
         return call(name, _FUNCTIONS[name], operands)
 

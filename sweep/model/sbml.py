@@ -8,7 +8,7 @@ from typing import Any
 from sweep.errors import InputError, suggestion
 from sweep.expressions import ONE, ZERO, Expr, constant, names_in, symbol
 from sweep.model.algebraic import match_variables, solve_linear_rules
-from sweep.model.equations import Event, Model, Reaction, Species, resolve, resolve_at_start
+from sweep.model.equations import Event, Model, Reaction, Species, in_order_of_need
 from sweep.model.mathml import MathReader
 from sweep.model.rate_of import define_rates
 from sweep.model.volumes import store_amounts
@@ -39,6 +39,7 @@ class _Reader:
         self.math = MathReader(list(sbml.getListOfFunctionDefinitions()))
         self.declared = _quantities(sbml)
         self.parameters = [parameter.getId() for parameter in sbml.getListOfParameters()]
+        self.reaction_names = {reaction.getId() for reaction in sbml.getListOfReactions()}
         self.species: dict[str, Species] = {}
         self.initial: dict[str, Expr] = {}
         self.rules: dict[str, Expr] = {}
@@ -166,7 +167,7 @@ class _Reader:
         local = {}
         for parameter in map(law.getParameter, range(law.getNumParameters())):
             name = f"{reaction}_{parameter.getId()}"
-            while name in self.declared or self.sbml.getReaction(name) is not None:
+            while name in self.declared or name in self.reaction_names:
                 name += "_"
             self.declared[name] = parameter
             self.parameters.append(name)
@@ -244,5 +245,5 @@ def _check_values(model: Model, declared: dict[str, Any]) -> None:
             fault = "gives it no value" if name in declared else "does not declare it"
             raise InputError(f"The model uses {name!r} but {fault}.{suggestion(name, model.names)}")
     # Both refuse a value that is defined by itself.
-    resolve(model.rules)
-    resolve_at_start(model)
+    in_order_of_need(model.rules)
+    _ = model.nominal

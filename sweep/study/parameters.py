@@ -89,7 +89,8 @@ def _nominal(model: AnyModel, given: Mapping[str, float]) -> dict[str, float]:
     if isinstance(model, Model):
         # Initial assignments follow the values that the study gives.
         changed = {name: constant(value) for name, value in given.items() if name in model.initial}
-        model = replace(model, initial={**model.initial, **changed}) if changed else model
+        if any(model.initial[name] is not value for name, value in changed.items()):
+            model = replace(model, initial={**model.initial, **changed})
     return {**model.nominal, **given}
 
 

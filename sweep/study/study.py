@@ -119,7 +119,7 @@ class Study(Noun):
         if not self.readouts:
             raise InputError("The model has no state variables, so list what to record under [observables].")
         set_names = [name for experiment in self.experiments.values() for name in experiment.set]
-        names = [*given, *set_names]
+        names = dict.fromkeys([*given, *set_names])
         formulas = {
             name: self.parse(observable.formula, names, ("observables", name))
             for name, observable in self.readouts.items()
@@ -128,27 +128,28 @@ class Study(Noun):
             _check_names([feature.of], formulas, ("features", name, "of"), "observable")
         for name in self.experiments:
             _check_names(self.measured(name), formulas, ("experiments", name, "measure"), "observable")
-        _check_names(self.unknown or (), [*self.model.nominal, *names], ("unknown",), "parameter")
+        _check_names(self.unknown or (), self.model.nominal | names, ("unknown",), "parameter")
         self._refuse_unused(names, source)
         return formulas
 
-    def parse(self, text: str, names: Iterable[str], where: tuple[str, ...]) -> Expr:
+    def parse(self, text: str, names: Collection[str], where: tuple[str, ...]) -> Expr:
         model = self.model
         try:
             if isinstance(model, Model):
-                return parse_formula(text, model, tuple(names))
+                return parse_formula(text, model, names)
             return parse_formula(text, None, (*model.state_variables, *model.nominal, *names))
         except InputError as error:
             raise InputError(f"{location(*where)}: {error}") from None
 
-    def _names_in_use(self, names: list[str]) -> Iterable[str]:
+    def _names_in_use(self, names: set[str]) -> Iterable[str]:
+        names_in_noise = names | {"maximum"}
         yield from self.cells.spread_names if self.cells else ()
         for name, observable in self.readouts.items():
             yield from names_in([self.parse(observable.formula, names, ("observables", name))])
             for key, size in observable.noise or ():
                 if isinstance(size, str):
                     where = ("observables", name, "noise", key)
-                    yield from names_in([self.parse(size, [*names, "maximum"], where)])
+                    yield from names_in([self.parse(size, names_in_noise, where)])
         for feature in self.features.values():
             if not isinstance(feature, Feature):
                 yield from re.findall(r"\w+", feature.formula)
@@ -165,7 +166,7 @@ class Study(Noun):
         if not isinstance(model, Model) and (model.takes_keywords or "parameters" in model.arguments):
             return []
         names = [*given, *(name for experiment in self.experiments.values() for name in experiment.set)]
-        used = {*model.nominal, *model.parameters, *self._names_in_use(names)}
+        used = {*model.nominal, *model.parameters, *self._names_in_use(set(names))}
         return [name for name in names if name not in used]
 
     def _refuse_unused(self, names: Iterable[str], source: str) -> None:
