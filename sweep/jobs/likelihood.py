@@ -3,6 +3,7 @@
 Data are independent and normal on their own scale: the logarithm where the noise is `log_sd`.
 """
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -89,6 +90,7 @@ class Likelihood:
         }
         self._column = {name: column for column, name in enumerate(self.formulas)}
         self.runs: list[Run] = []
+        self._run_of: dict[str, int] = {}  # by set-up
         self._series = {name: list(self._share_runs(name)) for name in experiments}
         fixed = {name: space.nominal[name] for name in space.names if name not in space.priors}
         simulator = partial(
@@ -102,11 +104,11 @@ class Likelihood:
 
     def _noise_models(self) -> dict[str, NoiseModel]:
         study, models = self.study, {}
-        names = [
+        names = {
             *study.space.names,
             *(name for one in study.experiments.values() for name in one.set),
             MAXIMUM,
-        ]
+        }
         for data in self._planned.values():
             for name in dict.fromkeys(data.observable.tolist()):
                 noise = study.readouts[name].noise
@@ -116,8 +118,9 @@ class Likelihood:
                         f'measured, as in {name} = {{ formula = "{study.readouts[name].formula}", '
                         "noise = { sd = 1, relative = 0.1 } }."
                     )
-                parse = partial(study.parse, names=names, where=("observables", name, "noise"))
-                models[name] = NoiseModel(noise or Noise(sd=1), parse)  # every row's own sd replaces the 1
+                if name not in models:  # without a noise, every row's own sd replaces the 1
+                    parse = partial(study.parse, names=names, where=("observables", name, "noise"))
+                    models[name] = NoiseModel(noise or Noise(sd=1), parse)
         return models
 
     def _share_runs(self, name: str) -> Iterable[Series]:
@@ -130,10 +133,8 @@ class Likelihood:
             }
             times = {*data.time[which == number].tolist(), *experiment.output_times.tolist()}
             wanted = experiment.replace(set=experiment.set | overrides, measure=None, data=None)
-            alike = (
-                set_up_of(run.experiment) == set_up_of(wanted) and run.places == places for run in self.runs
-            )
-            run = next((place for place, is_alike in enumerate(alike) if is_alike), len(self.runs))
+            key = json.dumps([set_up_of(wanted), places], sort_keys=True)
+            run = self._run_of.setdefault(key, len(self.runs))
             if run < len(self.runs):
                 times |= {*self.runs[run].experiment.output_times.tolist()}
             self.runs[run : run + 1] = [Run(wanted.replace(times=sorted(times)), places)]
@@ -159,21 +160,21 @@ class Likelihood:
         _ = self.data
 
     @cached_property
-    def _probed(self) -> dict[int, Floats]:
-        """Each run's (probe, time, observable), with the nominal values first."""
-        nominal = [self.study.space.nominal[name] for name in self.scores.names]
-        drawn = self.scores.values(
-            np.random.default_rng(0).standard_normal((_PROBES, len(self.scores.columns)))
-        )
-        outcomes = [
-            self._outcome(number, np.vstack([nominal, drawn[:, run.places]]))
-            for number, run in enumerate(self.runs)
-        ]
+    def _nominal(self) -> dict[int, Floats]:
+        """Each run's (1, time, formula) at the nominal values."""
+        values = np.array([[self.study.space.nominal[name] for name in self.scores.names]])
+        outcomes = [self._outcome(run, values) for run in range(len(self.runs))]
         for outcome in outcomes:
             if outcome.status[0] != Status.OK and any(noise.uses_maximum for noise in self._noise.values()):
                 cause = REMEDIES[Status(outcome.status[0])]
                 raise InputError(f"The noise's `maximum` needs the nominal run, which fails: {cause}.")
         return dict(enumerate(outcome.trajectories for outcome in outcomes))
+
+    def _probed(self, names: Sequence[str]) -> dict[int, Floats]:
+        """The (probe, time, formula) of these experiments' runs, with the nominal values first."""
+        scores = np.random.default_rng(0).standard_normal((_PROBES, len(self.scores.columns)))
+        outcomes = self._simulated(scores, names)[0]
+        return {run: np.vstack([self._nominal[run], each.trajectories]) for run, each in outcomes.items()}
 
     def _outcome(self, run: int, values: Floats) -> Outcome:
         return self._simulators[run].run(values, np.zeros(len(values), np.int64))["run"]
@@ -183,7 +184,7 @@ class Likelihood:
         peaks: dict[tuple[str, str], float] = {}
         for name, all_series in self._series.items():
             for series in all_series:
-                sizes = np.abs(self._read(name, series, self._probed[series.run][:1], series.observable))
+                sizes = np.abs(self._read(name, series, self._nominal[series.run], series.observable))
                 peaks[name, series.observable] = max(
                     np.nan_to_num(sizes).max(), peaks.get((name, series.observable), 0)
                 )
@@ -212,8 +213,15 @@ class Likelihood:
     def _kept(self) -> dict[str, NDArray[np.bool_]]:
         """What always vanishes, as at the start or in a knockout, has no density and says nothing."""
         kept: dict[str, Any] = {}
+        # Draws from a wide prior can be very slow to run, so they are made only where they could matter.
+        in_doubt = []
+        for name in self._planned:
+            value, sd = self._moments(name, self._nominal)
+            if (self._vanishes(name, value, sd) | np.isnan(value)).any():
+                in_doubt.append(name)
+        probed = self._probed(in_doubt)
         for name, data in self._planned.items():
-            value, sd = self._moments(name, self._probed)
+            value, sd = self._moments(name, probed if name in in_doubt else self._nominal)
             vanishes, zero = self._vanishes(name, value, sd), self._zero[name]
             kept[name] = ~(vanishes.any(axis=0) & (vanishes | np.isnan(value)).all(axis=0))
             for row in np.flatnonzero(~kept[name] & (np.abs(data.value) > zero))[:1]:
