@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster.starters import write_starter
+from cluster.starters import write_starters
 from cluster.study_file import read_study
 from sweep.jobs.likelihood import Likelihood
 
@@ -95,7 +95,7 @@ def main(folder, *names):
             continue
         with tempfile.TemporaryDirectory() as scratch:
             started = time.process_time()
-            path = write_starter(str(problem), Path(scratch, "study.toml"))
+            path, *_ = write_starters(str(problem), Path(scratch, "study.toml"))
             fit, reference = at_nominal_values(read_study(path).study), by_roadrunner(problem)
             floor = 1e-6 * np.abs(reference).max()
             error = np.max(np.abs(fit.simulated - reference) / (np.abs(reference) + floor))

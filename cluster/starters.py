@@ -19,6 +19,12 @@ from sweep.study.study import Study
 
 _MOST_OBSERVABLES = 20
 _MOST_LISTED = 200
+_MOST_WORK = 5 * 10**8  # steps of one variable
+_DERIVATIVE = 4  # what one derivative costs, in runs
+_USUAL_STEPS = 300
+_SLOW_FISHER = """\
+# For `sweep analyze identifiability`, add "fisher" below. That makes each run of this model far slower,
+# so begin without `samples`, which runs the nominal values alone."""
 _ANY_TIMES = "times = { start = 0, stop = 100, count = 21 }  # a guess: set the span that your model needs"
 _NOISE = '{ sd = "0.05 * maximum", relative = 0.1 }'
 
@@ -52,14 +58,17 @@ seed = 1
 # inputs.NAME = {{ pulses = {{ level = 1, start = 0, width = 5, gap = 20, count = 2 }} }}
 
 [sweep]
-{samples}
-{keep}
+{job}
 """
 
 
-def write_starter(source: str, output: Path | None = None) -> Path:
+def write_starters(source: str, output: Path | None = None) -> list[Path]:
+    """A model gives one study. A PEtab problem also gives a fit and a search, which extend its first."""
     if Path(source).suffix.lower() in petab.SUFFIXES:
-        return _from_petab(Path(source), output or Path(f"{Path(source).stem}.toml"))
+        petab.require_library()
+        from cluster.petab.importing import import_problem
+
+        return import_problem(Path(source), output or Path(f"{Path(source).stem}.toml"))
     model = load_model(source)
     file = Path(source.rpartition(":")[0] if isinstance(model, PythonModel) else source)
     output = output or Path(f"{file.stem}.toml")
@@ -74,15 +83,7 @@ def write_starter(source: str, output: Path | None = None) -> Path:
         raise InputError(f"{output} exists. Name another file with -o.") from None
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-    return output
-
-
-def _from_petab(source: Path, output: Path) -> Path:
-    petab.require_library()
-    from cluster.petab.importing import import_problem
-
-    import_problem(source, output)
-    return output
+    return [output]
 
 
 def _starter(model: AnyModel, file: str, source: str) -> str:
@@ -108,14 +109,15 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         for place, (name, quantity) in enumerate(zip(names, quantities, strict=True))
     ]
     scale = None if isinstance(model, PythonModel) else time_scale(model)
-    recorded = zip(names[:_MOST_OBSERVABLES], quantities, strict=False)
-    lively = [name for name, quantity in recorded if scale and quantity in scale.changing] or names
+    recorded = dict(zip(quantities, names[:_MOST_OBSERVABLES], strict=False))
+    lively = [recorded[each] for each in (scale.lively if scale else ()) if each in recorded] or names
     features = [
         f'{_key(f"{name}_max")} = {{ of = {_quoted(name)}, stat = "max" }}'
         for name in lively[:1]
         if f"{name}_max" not in names
     ]
-    samples = _samples(len(quantities) * len(constants))
+    is_random = isinstance(model, PythonModel) and "rng" in model.arguments
+    work = len(quantities) * (scale.steps if scale else _USUAL_STEPS)
     return _TEMPLATE.format(
         file=_quoted(file),
         model=_quoted(source),
@@ -123,18 +125,24 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         observables="\n".join(_listed(observables)),
         features="\n".join(features),
         times=_times(scale.times) if scale else _ANY_TIMES,
-        keep='keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`'
-        if constants and not (isinstance(model, PythonModel) and "rng" in model.arguments)
-        else 'keep = ["trajectories"]',
-        samples=f'samples = {samples}\nmethod = "lhs"  # or sobol, random, saltelli, morris'
-        if constants
-        else "# samples = 1000",
+        job=_job(work, len(constants), is_random),
     )
 
 
-def _samples(derivatives: int) -> int:
-    """Fewer for a larger model, so that a first run with Fisher information is soon over."""
-    return 1000 if derivatives <= 500 else 100 if derivatives <= 5000 else 16
+def _job(work: int, constants: int, is_random: bool) -> str:
+    """As much as is over in seconds. `work` is that of one run."""
+    if not constants:
+        return '# samples = 1000\nkeep = ["trajectories"]'
+    has_fisher = not is_random and 100 * work * constants * _DERIVATIVE <= _MOST_WORK
+    work *= constants * _DERIVATIVE if has_fisher else 1
+    samples = next((count for count in (1000, 100) if count * work <= _MOST_WORK), 16)
+    lines = [f"samples = {samples}", 'method = "lhs"  # or sobol, random, saltelli, morris']
+    if has_fisher:
+        lines += ['keep = ["trajectories", "fisher"]  # fisher is for `sweep analyze identifiability`']
+    else:
+        lines += [] if is_random else [_SLOW_FISHER]
+        lines += ['keep = ["trajectories"]']
+    return "\n".join(lines)
 
 
 def _times(times: list[float]) -> str:

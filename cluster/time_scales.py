@@ -1,5 +1,6 @@
 """A guess at the times over which a model changes, for its first study."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from sweep.model.equations import Model
 _FIRST_DECADE, _LAST_DECADES = -6, (7, 4, 2, 0)  # an oscillator runs out of steps on the longer trials
 _DECADES_RECORDED = 4
 _MOST_STEPS = 20_000
+_STEPS_TRIED = (300, 1000, 3000, 10_000, 30_000)
 
 
 class TimeScale(NamedTuple):
     times: list[float]
-    changing: list[str]  # the state variables that move
+    lively: list[str]  # the state variables that move and settle; first those that rise
+    steps: int  # enough for one run over those times
 
 
 def round_times(first: int, last: int) -> list[float]:
@@ -42,11 +45,14 @@ def time_scale(model: Model) -> TimeScale | None:
     curves = result[list(names)].isel(experiment=finished[0]).to_dataarray().dropna("time")
     values, times = curves.values, curves["time"].values
     covered = np.maximum.accumulate(values, axis=1) - np.minimum.accumulate(values, axis=1)
-    moves = covered[:, -1] > 1e-3 * np.abs(values).max(axis=1)
+    noticeable = 1e-3 * np.abs(values).max(axis=1)
+    moves, rises = covered[:, -1] > noticeable, values.max(axis=1) - values[:, 0] > noticeable
     reached = times[np.argmax(covered >= 0.8 * covered[:, -1:], axis=1)]
-    settled = reached[moves & (reached < times[-1] / 10)]  # what grows without end has no time scale
-    if not len(settled):
+    settles = moves & (reached < times[-1] / 10)  # what grows without end has no time scale
+    if not len(settled := reached[settles]):
         return None
     last = min(int(np.ceil(np.log10(4 * np.quantile(settled, 0.75, method="lower")))), _LAST_DECADES[0] - 1)
-    changing = [name for name, is_moving in zip(names.values(), moves, strict=True) if is_moving]
-    return TimeScale(round_times(last - _DECADES_RECORDED, last), changing)
+    lively = [model.state_variables[place] for place in np.argsort(~rises, kind="stable") if settles[place]]
+    run = partial(simulate, model, [10.0**last], observables=names)
+    enough = (steps for steps in _STEPS_TRIED if run(max_steps=steps)["status"].item() == Status.OK)
+    return TimeScale(round_times(last - _DECADES_RECORDED, last), lively, next(enough, 100_000))

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cluster.cli.analyze.sources import save_plot
+from cluster.cli.analyze.sources import names_in, save_plot
 from cluster.cli.options import Cube, TrustCode
+from sweep.errors import InputError
 
 
 def export(
@@ -20,16 +21,37 @@ def export(
             help="A study (.toml), PEtab (.yaml), a schedule (.csv) or a figure (.png, .svg, .pdf).",
         ),
     ],
+    experiments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--experiments", metavar="NAME,...", help="Of a ranking; by default those ranked first."
+        ),
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
     trust_code: TrustCode = False,
 ) -> None:
-    """Write the experiments that a search chose."""
+    """Write the experiments that a search or a ranking chose."""
     from cluster import chosen
+    from sweep.cube import StoredCube
 
-    if output.suffix.lower() in (".png", ".svg", ".pdf"):
+    job = StoredCube(cube).attributes["job"]
+    if job == "information":
+        from cluster.ranked import export_ranked
+
+        files = export_ranked(cube, output, names_in(experiments), overwrite=overwrite, trust_code=trust_code)
+    elif job != "search":
+        raise InputError(
+            f"{cube} holds the results of [{job}]. Only [search] and [information] choose experiments."
+        )
+    elif experiments:
+        raise InputError(
+            "--experiments picks from a ranking. A search's set is chosen, and written, as a whole."
+        )
+    elif output.suffix.lower() in (".png", ".svg", ".pdf"):
         from designs.plots import plot_protocols
 
         save_plot(output, lambda: plot_protocols(chosen.open_search(cube)))
-        print(output)
+        files = [output]
     else:
-        print(*chosen.export(cube, output, overwrite=overwrite, trust_code=trust_code), sep="\n")
+        files = chosen.export(cube, output, overwrite=overwrite, trust_code=trust_code)
+    print(*files, sep="\n")

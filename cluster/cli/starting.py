@@ -19,10 +19,12 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented starter study for a model."""
-    from cluster.starters import write_starter
+    from cluster.starters import write_starters
 
-    study = write_starter(model, output)
-    print(f"Wrote {study}. Check its times, priors and noise, then `sweep run {shlex.quote(str(study))}`.")
+    study, *others = (shlex.quote(str(path)) for path in write_starters(model, output))
+    print(f"Wrote {study}. Check its times, priors and noise, then `sweep run {study}`.")
+    if others:
+        print(f"Also ready to run: {' and '.join(others)}.")
 
 
 def example(

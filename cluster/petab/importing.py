@@ -17,30 +17,79 @@ from cluster.petab.problem import Measurement, read_problem
 from cluster.study_file import read_study
 from cluster.toml_text import as_toml
 from sweep.errors import InputError
+from sweep.study.study import Study
 
 _NOISE_KEYS = {"normal": "sd", "log-normal": "log_sd"}
 _HEADER = """\
-# A PEtab problem. As it stands, this runs every experiment at the nominal values, for
-# `sweep analyze identifiability`. To fit the data, replace [sweep] with [inference].
+# A PEtab problem. This runs every experiment at the nominal values, for `sweep analyze identifiability`.
+"""
+_FIT = """\
+# A fit of the problem's data, for `sweep analyze posterior`.
+# Priors that span many orders of magnitude make it slow: `sweep run --dry-run` estimates the time.
+{extends}
+[solver]
+rtol = 1e-6
+
+[inference]
+"""
+_SEARCH = """\
+# Which measurements, repeated under the problem's own conditions, would add most to its data.
+{extends}
+[search]
+{templates}\
+measure = 1  # how many observables a candidate measures
+{times}  # and at how many of its template's times; left out, at all
+candidates = 1000
+choose = 3
+criterion = "d-optimal"
+
+# To try new stimuli too, name what you can add and wash out, and the limits of your bench:
+# input = "NAME"
+# pulses = [1, 3]
+# level = {{ dist = "loguniform", low = 0.1, high = 10 }}
+# width = {{ dist = "uniform", low = 1, high = 10 }}
+# gap = {{ dist = "uniform", low = 1, high = 10 }}
 """
 
 
-def import_problem(source: Path, output: Path) -> None:
-    """Write the study, and beside it a folder of the files that it names."""
+def import_problem(source: Path, output: Path) -> list[Path]:
+    """Write a study, the files that it names, and the studies that extend it. Returns the studies."""
     try:
-        files = _files(source, output.name, f"{output.stem}_files")
-        with tempfile.TemporaryDirectory() as folder:
-            write_files({Path(folder, name): content for name, content in files.items()})
-            try:
-                read_study(Path(folder, output.name))
-            except InputError as error:
-                raise InputError(str(error).removeprefix(f"{Path(folder, output.name)}: ")) from None
+        document, notes, files = _study(source, f"{output.stem}_files")
+        checked = _checked(document, files)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    write_files({output.parent / name: content for name, content in files.items()})
+    studies = {output: _HEADER + notes + as_toml(document)}
+    extends = as_toml({"extends": output.name})
+    if any(isinstance(entry, dict) for entry in document["parameters"].values()):
+        studies[output.with_stem(f"{output.stem}-fit")] = _FIT.format(extends=extends)
+    if document["unknown"]:
+        names = list(checked.experiments)
+        most = len(checked.experiments[names[0]].output_times)
+        studies[output.with_stem(f"{output.stem}-search")] = _SEARCH.format(
+            extends=extends,
+            templates=as_toml({"template": names}),
+            times=f"times = [1, {-(-most // 2)}]" if len(names) == 1 else "# times = 1",
+        )
+    contents = {output.parent / name: content for name, content in files.items()}
+    write_files({path: text.encode() for path, text in studies.items()} | contents)
+    return list(studies)
 
 
-def _files(source: Path, study: str, folder: str) -> dict[str, bytes]:
+def _checked(document: dict[str, Any], files: dict[str, bytes]) -> Study:
+    """Whatever a run would refuse is refused now, before anything is written."""
+    with tempfile.TemporaryDirectory() as folder:
+        study = Path(folder, "study.toml")
+        contents = {Path(folder, name): content for name, content in files.items()}
+        write_files(contents | {study: as_toml(document).encode()})
+        try:
+            return read_study(study).study
+        except InputError as error:
+            raise InputError(str(error).removeprefix(f"{study}: ")) from None
+
+
+def _study(source: Path, folder: str) -> tuple[dict[str, Any], str, dict[str, bytes]]:
+    """The study's tables, its opening comments, and the files that it names."""
     problem = read_problem(source)
     if not problem.measurements:
         raise InputError("The problem has no measurements.")
@@ -72,8 +121,7 @@ def _files(source: Path, study: str, folder: str) -> dict[str, bytes]:
         "solver": {"rtol": 1e-8},
         "sweep": {"keep": ["trajectories", "fisher"] if unknown else ["trajectories"]},
     }
-    text = _HEADER + "".join(notes) + as_toml(document)
-    return {study: text.encode(), f"{folder}/model.xml": conditions.sbml().encode(), **files}
+    return document, "".join(notes), {f"{folder}/model.xml": conditions.sbml().encode(), **files}
 
 
 def _observables(rows: list[Measurement]) -> tuple[dict[str, Any], list[str]]:

@@ -73,6 +73,44 @@ def test_an_exported_problem_is_valid_and_teaches_what_the_study_does(command):
         assert same.quantile(np.array([0.1, 0.9])) == pytest.approx(prior.quantile(np.array([0.1, 0.9])))
 
 
+def test_an_imported_problem_of_format_2_is_searched_and_fitted_as_it_stands(command):
+    search("pulses = 1")
+    command("export", "s.zarr", "-o", "best.yaml")
+    assert "again-fit.toml and again-search.toml" in command("init", "best.yaml", "-o", "again.toml").out
+    assert len(cluster.run("again-search.toml")["chosen"]) == 3
+    assert cluster.read_study("again-fit.toml").kind == "inference"
+
+
+RANKING = """
+model = "m.ant"
+parameters."*" = { dist = "loguniform", fold = 2 }
+parameters.dose = 3
+observables.x = { formula = "x", noise = { sd = 1 } }
+information = { samples = 64, bank = 256, effort = 0 }
+[experiments]
+first = { times = [1], done = true, inputs.K.steps = [[0, 2]] }
+brief = { times = [1], inputs.g.steps = [[0.5, "dose"]] }
+long = { times = [1, 2, 3], replicates = 9, inputs.u.steps = [[0, 9]] }
+"""
+
+
+def test_a_ranking_is_exported(command):
+    Path("m.ant").write_text(MODEL)
+    Path("r.toml").write_text(RANKING)
+    cluster.run("r.toml")
+    assert command("export", "r.zarr", "-o", "best.yaml").code == 0
+    problem = v2.Problem.from_yaml(Path("best.yaml").resolve())
+    assert not problem.validate().has_errors()
+    assert [each.id for each in problem.experiments] == ["first", "long"] and len(problem.measurements) == 28
+    assert {each.id for each in problem.parameters if each.estimate} == {"k", "a"}
+    assert command("export", "r.zarr", "-o", "next.csv", "--experiments", "brief").code == 0
+    assert Path("next.csv").read_text().splitlines()[1:] == [
+        "brief,1,0.5,set to,g,3.0",
+        "brief,1,1.0,measure,x,",
+    ]
+    assert "'brief'?" in command("export", "r.zarr", "-o", "x.csv", "--experiments", "breif").err
+
+
 def test_a_ramp_is_refused_and_nothing_is_written(command):
     search("ramps = 1")
     result = command("export", "s.zarr", "-o", "best.yaml")

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from benchmarks.petab_problems import at_nominal_values
-from cluster.starters import write_starter
+from cluster.starters import write_starters
 from cluster.study_file import read_study
 from sweep.errors import InputError
 
@@ -27,10 +27,12 @@ def test_case(case, suite, tmp_path):
     problem, output = str(folder / f"_{folder.name}.yaml"), tmp_path / "study.toml"
     if case in REFUSED:
         with pytest.raises(InputError, match=REFUSED[case]):
-            write_starter(problem, output)
+            write_starters(problem, output)
         assert not list(tmp_path.iterdir())
         return
-    fit = at_nominal_values(read_study(write_starter(problem, output)).study)
+    job, *others = map(read_study, write_starters(problem, output))
+    assert [each.kind for each in others] == (["inference", "search"] if job.study.unknowns else [])
+    fit = at_nominal_values(job.study)
     solution = yaml.safe_load((folder / f"_{folder.name}_solution.yaml").read_text())
     expected = pd.read_csv(folder / "_simulations.tsv", sep="\t")
     assert fit.chi2 == pytest.approx(solution["chi2"], abs=solution["tol_chi2"])
