@@ -1,0 +1,100 @@
+"""Every page of the manual runs as it is written, and its links lead somewhere."""
+
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+import cluster
+import sweep
+from tests.cluster.manual.belongings import PREPARATIONS
+from tests.cluster.manual.reader import Reader
+
+ROOT = Path(__file__).resolve().parents[3]
+PAGES = {"README.md": ROOT / "README.md"} | {
+    path.relative_to(ROOT / "docs").as_posix(): path for path in sorted((ROOT / "docs").rglob("*.md"))
+}
+PAPERS = [page for page in PAGES if page.startswith("papers/")]
+WITH_OWN_TESTS = ["tutorial.md", "python-models.md", "cluster.md", *PAPERS]
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "my work").mkdir()
+    monkeypatch.chdir(tmp_path / "my work")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in WITH_OWN_TESTS])
+def test_a_page_runs(page, command):
+    reader = Reader(command)
+    if page in PREPARATIONS:
+        PREPARATIONS[page](reader)
+    reader.follow(PAGES[page])
+    for cube in Path().rglob("*.zarr"):
+        assert cluster.status(cube).complete, cube
+        statuses = sweep.open_cube(cube).get("status")
+        assert statuses is None or (statuses == sweep.Status.OK).mean() > 0.9, cube
+
+
+def test_the_tutorial_finds_what_it_says(command):
+    (reader := Reader(command, is_full_size=True)).follow(PAGES["tutorial.md"])
+    assert re.search(r"1 +new_antibody.*\n2 +washout.*\n3 +repeat", reader.printed)
+    assert "from 3 to 5 of 6" in reader.printed
+
+
+@pytest.mark.parametrize("page", PAPERS)
+def test_a_paper_draws_its_figures(page, command):
+    Reader(command, is_full_size=True).follow(PAGES[page])
+    figures = re.findall(r"figures/([\w.-]+)\)", PAGES[page].read_text("utf-8"))
+    assert figures and all(Path(figure).is_file() for figure in figures)
+
+
+def test_the_python_model_has_its_mean(command):
+    Reader(command).follow(PAGES["python-models.md"])
+    result = sweep.simulate("model.py:birth_death", [50], {"birth": [20] * 400})
+    assert result["molecules"].mean() == pytest.approx(20, abs=1)
+
+
+def test_the_cluster_page_runs_on_loopback(command, gated_study, start, wait_for, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    here = {
+        "0.0.0.0": "127.0.0.1",
+        "head:8786": f"127.0.0.1:{port}",
+        "/shared": "$PWD",
+        "$PWD": str(Path.cwd()),
+    }
+
+    def is_listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    class OnLoopback(Reader):
+        def enter(self, words):
+            for elsewhere, local in here.items():
+                words = [word.replace(elsewhere, local) for word in words]
+            if words[0] == "export":
+                monkeypatch.setenv(*words[1].split("="))
+            elif words[1] == "scheduler":
+                start("cluster.cli", *words[1:], "--host", "127.0.0.1", "--port", port)
+                wait_for(is_listening)
+            elif words[1] == "worker":
+                start("cluster.cli", *words[1:], "--host", "127.0.0.1", "--processes", 1)
+            else:
+                super().enter(words)
+
+    gated_study(samples=200, pause=0.2).rename("study.toml")  # slow enough to be cancelled
+    (reader := OnLoopback(command)).follow(PAGES["cluster.md"])
+    assert "running" in reader.printed and not cluster.status("study.zarr").complete
+
+
+def test_links_lead_to_files_and_headings():
+    for page in PAGES.values():
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                assert anchor in anchors, (page.name, file, anchor)
