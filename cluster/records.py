@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sweep
-from cluster.job_types import build_job
+from cluster.job_types import build_job, named_files
 from sweep.cube import StoredCube
 from sweep.engine import NUMERICS_VERSION
 from sweep.errors import InputError
@@ -102,6 +102,8 @@ def restore_job(cube: StoredCube, *, trust_code: bool = False) -> Job:
     """The job that made a cube, from the cube alone."""
     _check_can_be_resumed(cube)
     document, text = json.loads(cube.attributes["study"]), cube.attributes["model"]
+    for table, key in named_files(document):
+        raise InputError(f"{cube.storage.name} names the file {table[key]!r} in place of its content.")
     if "python" in document["model"] and not trust_code:
         _check_is_own_code(cube, Path(document["model"]["python"]).name, text)
     for other in (each["file"] for each in document.get("models", {}).values()):

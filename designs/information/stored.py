@@ -80,6 +80,9 @@ class StoredRuns:
             name: Experiment(**one | {"data": None}) for name, one in stored["experiments"].items()
         }
         self._drawn = cube["parameter"].values.tolist()
+        # A pattern leaves out the targets of inputs, so equal [parameters] need not give equal priors.
+        for name in sorted({*self._drawn} ^ {*self._likelihood.scores.names}):
+            raise InputError(f"{name} has a distribution in only one of the study and the cube.")
         self._sources = [self._source(number, run) for number, run in enumerate(self._likelihood.runs)]
         self.failures = 0
 

@@ -12,6 +12,7 @@ import designs
 from cluster.bundled import EXAMPLES
 from cluster.study_file import read_study
 from sweep import InputError
+from sweep.cube import StoredCube
 
 MODEL = "x' = b; x = a; w := 2 * x; a = 0.5; b = 0.5; u = 0"
 BASE = """
@@ -76,6 +77,21 @@ def test_compared_models_resume_from_the_cube_and_python_needs_trust():
     assert cluster.resume("study.zarr", trust_code=True).load().equals(first)
 
 
+def test_a_cube_whose_study_names_a_model_file_is_refused():
+    """The file would be run as it is, with no question of trust."""
+    models = "[models.one]\nfile = 'line.ant'\n[models.other]\nfile = 'line.ant'\n"
+    table = "[information]\nabout = 'model'\nsamples = 16\nbank = 16\neffort = 0"
+    cluster.run(written(BASE.replace('model = "line.ant"', "") + models + table))
+    Path("study.zarr/other.py").write_text("open('ran', 'w').close()")
+    cube = StoredCube("study.zarr")
+    study = json.loads(cube.attributes["study"])
+    study["models"]["other"]["file"] = "study.zarr/other.py:simulate"
+    cube.set_attributes({"study": json.dumps(study), "complete": False})
+    with pytest.raises(InputError) as refusal:
+        cluster.resume("study.zarr")
+    assert not Path("ran").exists() and "names the file" in str(refusal.value)
+
+
 def test_a_fit_serves_as_the_prior_and_its_data_count_once(agrees):
     Path("first.csv").write_text("time,value\n0,0.3\n1,1.4\n2,1.9\n")
     cluster.run(written(BASE + 'data = "first.csv"\n[inference]\nruns = 4', "fit.toml"))
@@ -110,6 +126,15 @@ def test_a_stored_sweep_is_scored_under_new_noise_times_and_observables(command,
     ]:
         with pytest.raises(InputError, match=message):
             designs.score_cube(cube, read_study(written(new.replace(old, change))))
+
+
+def test_a_stored_sweep_must_have_drawn_all_that_a_pattern_now_matches():
+    base = 'model = "line.ant"\nparameters."*" = { dist = "lognormal", sigma = 1 }\n'
+    base += 'observables.x = { formula = "x", noise = { sd = 1 } }\nexperiments.e.times = [1]\n'
+    driven = "experiments.driven = { times = [1], inputs.b.steps = [[0, 2]] }\n"
+    cube = cluster.run(written(base + driven + "sweep.samples = 256", "sweep.toml"))
+    with pytest.raises(InputError, match="b has a distribution in only one"):
+        designs.score_cube(cube, read_study(written(base + "[information]")))
 
 
 def test_a_search_screens_by_the_linearised_value_and_confirms_it(command):
