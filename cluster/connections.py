@@ -1,15 +1,16 @@
 """Reaching a Dask scheduler, or starting one that listens on loopback only."""
 
 import logging
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from typing import TYPE_CHECKING
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
-from cluster.certificates import security
+from cluster.certificates import make_certificates, security
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +48,14 @@ def connect(scheduler: str, tls: str | PathLike[str] | None = None) -> Client:
 
 
 @contextmanager
+def _own_security() -> Iterator[Security]:
+    """Other users of this machine can reach loopback too, and a scheduler runs whatever it is sent."""
+    with tempfile.TemporaryDirectory() as folder:
+        make_certificates(folder)
+        yield security(folder)
+
+
+@contextmanager
 def client_for(compute: "Compute") -> Iterator[Client]:
     if compute.client is not None:
         yield compute.client
@@ -55,12 +64,14 @@ def client_for(compute: "Compute") -> Iterator[Client]:
             yield client
     else:
         with (
+            _own_security() as private,
             dask.config.set(SAFE_SETTINGS),
             LocalCluster(
                 n_workers=compute.workers,
                 threads_per_worker=compute.threads or 1,
                 host=LOOPBACK,
-                protocol="tcp",
+                protocol="tls",
+                security=private,
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                 memory_limit=0,

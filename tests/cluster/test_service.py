@@ -20,8 +20,10 @@ from distributed import Event
 
 import cluster
 import sweep
+from cluster import connections
 from cluster.certificates import make_certificates
 from cluster.progress import stage_markers
+from cluster.runner import Compute
 from sweep import InputError
 from sweep.cube import StoredCube
 
@@ -300,3 +302,11 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
     ):
         with pytest.raises(InputError, match="Cannot connect"):
             cluster.connect(scheduler_address, tls)
+
+
+def test_local_processes_admit_nobody_else(tmp_path):
+    make_certificates(tmp_path)
+    with connections.client_for(Compute(workers=1)) as client:
+        assert client.submit(abs, -1).result() == 1
+        with pytest.raises(InputError, match="Cannot connect"):
+            connections.connect(client.scheduler.address, tmp_path)
