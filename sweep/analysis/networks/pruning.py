@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
 from sweep.analysis.arrays import Floats
 from sweep.analysis.information.neighbours import neighbour_information
@@ -31,13 +31,24 @@ def pairwise_information(scores: Floats, k: int) -> Floats:
 
 def chance_information(scores: Floats, k: int, level: float, random: np.random.Generator) -> float:
     """What an unrelated pair passes with probability `level`. All columns hold the same scores, so one null
-    serves every pair. The level lies far beyond what shuffles can count, so the tail is Student's."""
+    serves every pair."""
     column = Variable.continuous(scores[:, 0])
     null = [
         neighbour_information(column, column[random.permutation(len(column))], k=k)
         for _ in range(NULL_SHUFFLES)
     ]
-    return float(np.mean(null) - stdtrit(len(null) - 1, level) * _predictive_spread(null))
+    return _bar(null, level, k / len(column))
+
+
+def _bar(null: list[float], level: float, neighbour_share: float) -> float:
+    """What one more shuffle would pass with probability `level`, which lies far beyond what they can count.
+
+    The tail is Student's, skewed as a gamma's is (Wilson and Hilferty). Simulated nulls have a skewness of
+    1.2 to 2 times sqrt(k / rows), and to ignore it lets several times too many false edges through.
+    """
+    skew, symmetric = min(2 * np.sqrt(neighbour_share), 1), -stdtrit(len(null) - 1, level)
+    skewed = 2 / skew * ((1 + skew * symmetric / 6 - skew**2 / 36) ** 3 - 1)
+    return float(np.mean(null) + skewed * _predictive_spread(null))
 
 
 def _predictive_spread(null: list[float]) -> float:
@@ -95,7 +106,7 @@ def _local_test(
     for count in CONDITIONAL_SHUFFLES:
         while len(null) < count:
             null.append(neighbour_information(x[np.argsort(groups + random.random(len(order)))], y, z, k))
-        p = stdtr(count - 1, (np.mean(null) - information) / max(_predictive_spread(null), 1e-12))
-        if p < level / 5 or p > 0.2:
+        low, bar, high = (_bar(null, each, k / len(order)) for each in (0.2, level, level / 5))
+        if not low <= information <= high:
             break
-    return bool(p < level), null
+    return information > bar, null

@@ -77,6 +77,12 @@ def test_unrelated_counts_and_a_constant_have_no_edges(method):
     assert edges(table.assign(i=1), method) == set()
 
 
+def test_unrelated_variables_get_an_edge_as_seldom_as_alpha_says():
+    """The tail of a symmetric null gave one in three such tables an edge."""
+    tables = np.random.default_rng(0).standard_normal((60, 50, 12))
+    assert sum(bool(edges(pd.DataFrame(each).add_prefix("v"), "pairwise")) for each in tables) <= 7
+
+
 def test_only_information_sees_a_link_with_no_correlation():
     table = COLLIDER.assign(z=COLLIDER["x"].abs() + 0.3 * COLLIDER["y"])[["x", "z"]]
     assert (edges(table, "conditional"), edges(table, "shrinkage")) == ({"xz"}, set())
