@@ -78,11 +78,11 @@ class Laboratory:
         return log_slopes(self.study, [self._drawn[place] for place in counted], draws[:, counted])
 
     def of_done(self, draws: Floats) -> Factors:
-        return self._one_by_one(list(self.done.values()), draws)
+        return self._as_written(list(self.done.values()), draws)
 
     def of_candidates(self, protocols: Protocols, draws: Floats) -> Factors:
         if self._reads_inputs:
-            return self._one_by_one(self.space.experiments(protocols), draws)
+            return self._as_written(self.space.experiments(protocols), draws)
         factors = self._empty(len(draws), len(protocols))
         forms = np.c_[protocols.template, protocols.stimulus_shape == SHAPES.index("ramps")]
         _, firsts, kinds = np.unique(forms, axis=0, return_index=True, return_inverse=True)
@@ -93,13 +93,17 @@ class Laboratory:
             sampled = alike.sampled[:, np.isin(self.space.times, experiment.output_times)]
             taken = sampled[:, :, None] & alike.measured[:, None, readouts]
             edges = np.hstack([_padded(alike.edge_time), _padded(alike.edge_value)])
-            self._fill(factors, places.tolist(), experiment, draws, edges, taken)
+            (outcomes,) = self._outcomes([experiment], draws, edges)
+            self._fill(factors, places.tolist(), experiment, outcomes, taken)
         return factors
 
-    def _one_by_one(self, experiments: list[Experiment], draws: Floats) -> Factors:
+    def _as_written(self, experiments: list[Experiment], draws: Floats) -> Factors:
+        """In one simulator, so that those with the same set-up share their equilibration."""
         factors, no_edges = self._empty(len(draws), len(experiments)), np.zeros((1, len(self._edge_names)))
-        for place, experiment in enumerate(experiments):
-            self._fill(factors, [place], experiment, draws, no_edges, self.whitener.taken(experiment))
+        for place, outcomes in enumerate(self._outcomes(experiments, draws, no_edges) if experiments else ()):
+            self._fill(
+                factors, [place], experiments[place], outcomes, self.whitener.taken(experiments[place])
+            )
         return factors
 
     def _with_named_edges(self, protocol: Protocols) -> Experiment:
@@ -116,22 +120,28 @@ class Laboratory:
         into: Factors,
         places: list[int],
         experiment: Experiment,
-        draws: Floats,
-        edges: Floats,
+        outcomes: tuple[Outcome, Outcome],
         taken: NDArray,
     ) -> None:
-        outcome = self._run(experiment, draws, edges, self.unknowns.names)
-        needs_nominal = self.whitener.uses_maximum and not np.array_equal(draws, self.nominal)
-        nominal = self._run(experiment, self.nominal, edges, ()) if needs_nominal else outcome
-        rows, status = self.whitener.rows(outcome, nominal, experiment, np.tile(taken, (len(draws), 1, 1)))
-        into.status[:, places] = status.reshape(len(draws), -1)
+        draws = len(into.status)
+        rows, status = self.whitener.rows(*outcomes, experiment, np.tile(taken, (draws, 1, 1)))
+        into.status[:, places] = status.reshape(draws, -1)
         for whole, part in zip(into.rows, rows, strict=True):
-            whole[:, places, : part.shape[1]] = part.reshape(len(draws), len(places), *part.shape[1:])
+            whole[:, places, : part.shape[1]] = part.reshape(draws, len(places), *part.shape[1:])
+
+    def _outcomes(
+        self, experiments: list[Experiment], draws: Floats, edges: Floats
+    ) -> list[tuple[Outcome, Outcome]]:
+        """Of each experiment: at the draws, and at the nominal values, which a noise's `maximum` needs."""
+        outcomes = self._run(experiments, draws, edges, self.unknowns.names)
+        needs_nominal = self.whitener.uses_maximum and not np.array_equal(draws, self.nominal)
+        nominal = self._run(experiments, self.nominal, edges, ()) if needs_nominal else outcomes
+        return list(zip(outcomes, nominal, strict=True))
 
     def _run(
-        self, experiment: Experiment, draws: Floats, edges: Floats, unknowns: tuple[str, ...]
-    ) -> Outcome:
-        key = (experiment.model_dump_json(), unknowns)
+        self, experiments: list[Experiment], draws: Floats, edges: Floats, unknowns: tuple[str, ...]
+    ) -> list[Outcome]:
+        key = (*(experiment.model_dump_json() for experiment in experiments), unknowns)
         simulator = self._simulators.get(key) or make_simulator(
             self.study,
             (*self._drawn, *self._edge_names),
@@ -140,12 +150,12 @@ class Laboratory:
             unknowns=unknowns,
             observables=self.whitener.observables,
             features={},
-            experiments={"candidate": experiment},
+            experiments={f"candidate {place}": each for place, each in enumerate(experiments)},
         )
         if not self._reads_inputs:
             self._simulators[key] = simulator
         values = np.hstack([np.repeat(draws, len(edges), axis=0), np.tile(edges, (len(draws), 1))])
-        return simulator.run(values, np.zeros(len(values), np.int64))["candidate"]
+        return list(simulator.run(values, np.zeros(len(values), np.int64)).values())
 
     def triangles(self, factors: Factors) -> Floats:
         """(draw, experiment, unknown, unknown), with its own nuisances gone and the shared ones first."""

@@ -83,6 +83,10 @@ class SearchJob(Job):
             done + 2 * table.choose
         )
 
+    @property
+    def is_adaptive(self) -> bool:
+        return self.confirmation is not None
+
     def describe(self) -> str:
         table = self.table
         where = f"over {table.samples:,} draws from the prior" if table.samples else "at the nominal values"

@@ -93,13 +93,12 @@ def _execute(job: "Job", cube: str, compute: "Compute", overwrite: bool, detach:
         note(failures)
     if complete and (conclusion := job.conclusion(stored)):
         (note if json else print)(conclusion)
+    runs = None if job.is_adaptive else job.runs
     if json:
-        print_json(
-            {"cube": cube, "complete": complete, "runs": job.runs, "status": counts, "seconds": seconds}
-        )
+        print_json({"cube": cube, "complete": complete, "runs": runs, "status": counts, "seconds": seconds})
     elif complete:
-        runs = "one run" if job.runs == 1 else f"{job.runs:,} runs"
-        print(f"{cube} is complete: {runs}, after {seconds:.1f} s. See `sweep info {quoted}`.")
+        counted = "" if runs is None else ": one run" if runs == 1 else f": {runs:,} runs"
+        print(f"{cube} is complete{counted}, after {seconds:.1f} s. See `sweep info {quoted}`.")
     else:
         print(f"Submitted. Watch it with `sweep status {quoted}`.")
 

@@ -82,6 +82,10 @@ class InformationJob(Job):
         """Those of the nested bounds. What importance sampling adds depends on what they find."""
         return self.groups * self._runs_of_nested
 
+    @property
+    def is_adaptive(self) -> bool:
+        return True
+
     def describe(self) -> str:
         target, study = self.target, self.study
         lines = [

@@ -82,7 +82,12 @@ class Job(ABC):
     @property
     @abstractmethod
     def runs(self) -> int:
-        """How many simulations the job takes, at most."""
+        """How many simulations the job takes; if it `is_adaptive`, a guess."""
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether its results decide how much it simulates."""
+        return False
 
     @abstractmethod
     def describe(self) -> str:

@@ -87,6 +87,10 @@ class InferenceJob(Job):
         simulations = sum(len(fit.likelihood.runs) * fit.runs_in_a_row for fit in self.fits.values())
         return simulations * self._samples * TYPICAL_STEPS * TYPICAL_MOVES
 
+    @property
+    def is_adaptive(self) -> bool:
+        return True
+
     def describe(self) -> str:
         rows = sum(len(data_of(self._first, name)) for name in self.fitted)
         lines = [
