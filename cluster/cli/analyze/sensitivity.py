@@ -98,12 +98,13 @@ def _print(result: "xr.Dataset", table: "pd.DataFrame", ranked_by: str) -> None:
         if rows.empty:
             print("It does not vary, or has too few values.")
         elif along:
-            cells = rows.apply(
-                lambda row: f"{row['parameter']} {row[ranked_by]:.3g} +- {row[f'{ranked_by}_error']:.1g}",
-                axis=1,
-            )
-            leaders = cells.groupby(rows["time"]).apply(lambda each: [*each[:_LEADERS]])
-            headings = [f"greatest {ranked_by}", "next", "next"][: len(leaders.iloc[0])]
+            leaders: dict[float, list[str]] = {}
+            shown = rows.groupby("time").head(_LEADERS)[
+                ["time", "parameter", ranked_by, f"{ranked_by}_error"]
+            ]
+            for time, name, index, error in shown.itertuples(index=False):
+                leaders.setdefault(time, []).append(f"{name} {index:.3g} +- {error:.1g}")
+            headings = [f"greatest {ranked_by}", "next", "next"][: result.sizes["parameter"]]
             print_table(["time", *headings], ([time, *cells] for time, cells in leaders.items()))
         else:
             headings = ["+-" if name.endswith("_error") else name for name in indices]

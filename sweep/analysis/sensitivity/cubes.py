@@ -154,7 +154,8 @@ class _Design:
         if self.method == "morris":
             return estimators.morris_effects(inputs, values)
         x, y = inputs[:, 0], values[:, 0]
-        return estimators.first_order_indices(x, y) | estimators.partial_rank_correlations(x, y)
+        even = sweep_table(self.runs.arrays.attributes).get("method") == "sobol"
+        return estimators.first_order_indices(x, y, even=even) | estimators.partial_rank_correlations(x, y)
 
 
 def _by_missing(values: Floats) -> Iterator[tuple[NDArray[np.intp], NDArray[np.bool_]]]:

@@ -95,8 +95,11 @@ def partial_rank_correlations(inputs: Floats, values: Floats) -> Estimates:
     return {"prcc": prcc, "prcc_error": s**2 * np.sqrt(np.maximum(variance, 0))}
 
 
-def first_order_indices(inputs: Floats, values: Floats) -> Estimates:
-    """`first`, as the share of the variance that lies between equally filled bins of each parameter."""
+def first_order_indices(inputs: Floats, values: Floats, *, even: bool = False) -> Estimates:
+    """`first`, as the share of the variance that lies between equally filled bins of each parameter.
+
+    In `even` rows, those of a Sobol sequence, every bin has its fair share of the other parameters.
+    """
     from scipy.sparse import csr_array
 
     samples = len(inputs)
@@ -113,8 +116,8 @@ def first_order_indices(inputs: Floats, values: Floats) -> Estimates:
         )
         means = sums / sizes[:, None]
         share = (means * sums).sum(axis=0) / samples
-        # Chance alone puts some variance between the bins, which the degrees of freedom take out.
-        first[:, column] = 1 - (1 - share) * (samples - 1) / (samples - len(sizes))
+        # Otherwise chance puts some variance between the bins, which the degrees of freedom take out.
+        first[:, column] = share if even else 1 - (1 - share) * (samples - 1) / (samples - len(sizes))
         # A sample z in a bin of mean m moves the share by (2 m z - m^2 - share z^2) / n.
         moves = (4 + 2 * share) * means**2 * squares - 3 * means**3 * sums - 4 * share * means * cubes
         error[:, column] = np.sqrt(np.maximum(moves.sum(axis=0) + share**2 * fourth, 0)) / (

@@ -125,6 +125,11 @@ def test_any_rows_of_a_design_are_drawn_alone(method):
         np.testing.assert_array_equal(design_rows(method, 3, 4, rows), whole[:, rows])
 
 
+def test_a_sobol_sweep_is_not_charged_for_chance_that_it_lacks(run):
+    result = sweep.sensitivity(run({"method": "sobol", "samples": 1024}), "f")
+    assert result["first"].sel(parameter="c").item() == pytest.approx(0, abs=0.012)  # chance would be 0.03
+
+
 def test_salib_agrees_on_a_bundled_model(tmp_path):
     from SALib.analyze import sobol
 
