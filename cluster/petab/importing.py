@@ -17,6 +17,7 @@ from cluster.petab.problem import Measurement, read_problem
 from cluster.study_file import read_study
 from cluster.toml_text import as_toml
 from sweep.errors import InputError
+from sweep.study.data import data_of
 from sweep.study.study import Study
 
 _NOISE_KEYS = {"normal": "sd", "log-normal": "log_sd"}
@@ -81,9 +82,13 @@ def _checked(document: dict[str, Any], files: dict[str, bytes]) -> Study:
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "study.toml")
         contents = {Path(folder, name): content for name, content in files.items()}
-        write_files(contents | {study: as_toml(document).encode()})
+        # Without `keep`, since preparing a large model's derivatives takes seconds.
+        write_files(contents | {study: as_toml(document | {"sweep": {}}).encode()})
         try:
-            return read_study(study).study
+            checked = read_study(study).study
+            for name in checked.experiments:
+                data_of(checked, name)
+            return checked
         except InputError as error:
             raise InputError(str(error).removeprefix(f"{study}: ")) from None
 

@@ -18,7 +18,9 @@ import sympy
 from petab import v1, v2
 from petab.v1.math import sympify_petab
 from petab.versions import get_major_version
+from pydantic import ValidationError
 
+from cluster.petab.tables import check_tables
 from sweep.errors import InputError
 
 LOG_OF_BASE = {"lin": None, "log": 1.0, "log10": math.log(10)}
@@ -57,12 +59,17 @@ class Problem:
 
 def read_problem(path: Path) -> Problem:
     try:
+        check_tables(path, version := 1 if get_major_version(path) == 1 else 2)
         with _complaints() as complaints:
-            return _format_1(path, complaints) if get_major_version(path) == 1 else _format_2(path)
+            return _format_1(path, complaints) if version == 1 else _format_2(path)
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " ".join([error.title, *map(str, first["loc"])])
+        raise InputError(f"This is not a valid PEtab problem: {where}: {first['msg']}.") from None
     except Exception as error:  # the library has no error of its own, and lets those of its parsers through
         cause = " ".join(str(getattr(error, "message", error)).split())
         raise InputError(f"This is not a valid PEtab problem: {cause}") from None
@@ -117,8 +124,8 @@ def _format_2(path: Path) -> Problem:
             changes = experiments.setdefault(experiment.id, {}).setdefault(period.time, {})
             for change in problem.get_changes_for_period(period):
                 changes[aliases.get(change.target_id, change.target_id)] = change.target_value.subs(renamed)
-    unnamed = "baseline"
-    while unnamed in experiments:
+    unnamed, defined = "baseline", {each.id for each in problem.experiments}
+    while unnamed in defined:
         unnamed += "_"
     observables, measurements = {each.id: each for each in problem.observables}, []
     for row in problem.measurements:
@@ -128,6 +135,8 @@ def _format_2(path: Path) -> Problem:
         formula = of.formula.xreplace(filled).xreplace(renamed)
         sd = of.noise_formula.xreplace(filled).xreplace(renamed | {_symbol(of.id): formula})
         experiment, noise = row.experiment_id or unnamed, of.noise_distribution.value
+        if row.experiment_id and experiment not in defined:
+            raise ValueError(f"a measurement is of {experiment!r}, which is not in the experiment table.")
         experiments.setdefault(experiment, {0.0: {}})
         measurements.append(Measurement(experiment, of.id, row.time, row.measurement, formula, sd, noise))
     return Problem(sbml, parameters, experiments, measurements)
@@ -135,6 +144,8 @@ def _format_2(path: Path) -> Problem:
 
 def _format_1(path: Path, complaints: list[logging.LogRecord]) -> Problem:
     problem = v1.Problem.from_yaml(path)
+    if problem.model is None or problem.parameter_df is None or problem.measurement_df is None:
+        raise ValueError("it needs sbml_files, parameter_file and measurement_files.")
     sbml = _sbml([problem.model], problem.extensions_config)
     if v1.lint_problem(problem):
         raise ValueError(complaints[0].getMessage())

@@ -89,16 +89,9 @@ def _read(study: Study, name: str) -> Data:
     if "sd" not in table:
         table["sd"] = np.nan
     value, sd, *overrides = numbers_in(table, ["value", "sd", *overridden], file.name, missing=True).T
-    is_steady = table["time"] == np.inf
-    (time,) = numbers_in(table.assign(time=table["time"].mask(is_steady, 0)), ["time"], file.name).T
+    (time,) = numbers_in(table, ["time"], file.name, infinite=True).T
     observable = table["observable"].fillna("").to_numpy(dtype=str)
-    data = Data(
-        observable,
-        np.where(is_steady, np.inf, time),
-        value,
-        sd,
-        dict(zip(overridden, overrides, strict=True)),
-    )
+    data = Data(observable, time, value, sd, dict(zip(overridden, overrides, strict=True)))
     logarithmic = [each for each, one in study.readouts.items() if one.noise and one.noise.log_sd is not None]
     for is_bad, cause in (
         (~np.isin(observable, measured), f"the observable is not one of {', '.join(measured)}"),

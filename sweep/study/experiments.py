@@ -95,10 +95,11 @@ class Experiment(Noun):
         if "times" in table:
             return {"done": True} | table
         file = TypeAdapter(File).validate_python(table["data"])
+        from sweep.study.tables import numbers_in
+
         rows = file.table(["observable", "time"])
-        if "time" not in rows or rows["time"].dtype.kind not in "if" or rows["time"].isna().all():
-            raise ValueError(f"{file.name} needs a column 'time' that holds only numbers.")
-        listed = {"times": sorted(set(rows["time"].dropna().tolist()))}
+        times = numbers_in(rows, ["time"], file.name, missing=True, infinite=True)
+        listed = {"times": np.unique(times[~np.isnan(times)]).tolist()}
         if "observable" in rows and rows["observable"].notna().any():
             listed["measure"] = rows["observable"].dropna().astype(str).unique().tolist()
         return {"done": True} | listed | table | {"data": file}

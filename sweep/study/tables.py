@@ -20,6 +20,9 @@ SEPARATORS = ",;\t"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 HEAD_ROWS = 50  # within which the header lies
 _NUMBER = r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+_GROUPED = (
+    r"[+-]?[1-9]\d{0,2}(?:[.,' " + "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}" + r"]\d{3})+(?:[.,]\d+)?"
+)
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -44,9 +47,14 @@ def read_table(path: str | Path, names: Iterable[str] = ()) -> pd.DataFrame:
 
 
 def numbers_in(
-    table: pd.DataFrame, columns: Sequence[str], source: object = "The table", *, missing: bool = False
+    table: pd.DataFrame,
+    columns: Sequence[str],
+    source: object = "The table",
+    *,
+    missing: bool = False,
+    infinite: bool = False,
 ) -> NDArray[np.float64]:
-    """These columns as (row, column) finite numbers. With `missing`, an empty cell is NaN and no error."""
+    """These columns as (row, column) numbers. A cell may be empty with `missing`, and inf with `infinite`."""
     for name in columns:
         if name not in table.columns:
             headings = [str(heading) for heading in table.columns]
@@ -54,7 +62,7 @@ def numbers_in(
             raise InputError(f"{source} has no column {name!r}.{hint}")
         column = table[name]
         if pd.api.types.is_numeric_dtype(column):
-            bad = np.isinf(column) if missing else ~np.isfinite(column)
+            bad = (np.isnan(column) & (not missing)) | (np.isinf(column) & (not infinite))
         else:
             bad = column.notna() & ~_is_number(column.astype(str))
         if bad.any():
@@ -70,7 +78,8 @@ def _read_text(path: Path) -> tuple[list[str], pd.DataFrame, str]:
         raise InputError("this is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx")
     stream = io.StringIO(text)
     head = list(islice(stream, HEAD_ROWS))
-    divided = "".join(line for line in head if re.search(f"[{SEPARATORS}]", line) and line[0] != "#")
+    lines = (line for line in head if not line.startswith(("#", "sep=")))  # Excel's hint is a title here
+    divided = "".join(line for line in lines if re.search(f"[{SEPARATORS}]", line))
     try:
         separator = csv.Sniffer().sniff(divided or ",", SEPARATORS).delimiter
     except csv.Error:
@@ -173,10 +182,14 @@ def _with_numbers(table: pd.DataFrame, separator: str) -> pd.DataFrame:
             continue
         cells = column.mask(column.str.casefold().isin(MISSING))
         written = cells.dropna()
-        if len(written) and _is_number(written).all():
+        others = written[~_is_number(written)]
+        if len(others) and others.str.fullmatch(_GROUPED).all():  # as text, they would pass for labels
+            raise InputError(f"{others.iloc[0]!r} in column {name} has a thousands separator. Remove it")
+        if len(written) and not len(others):
             commas[name] = written[written.str.contains(",")]
             points[name] = written[written.str.contains(".", regex=False)]
-            table[name] = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".").astype(np.float64)
+            plain = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".")
+            table[name] = plain.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
     _refuse_unclear_commas(commas, points, separator)
     return table
 

@@ -126,6 +126,24 @@ def test_a_broken_problem_gets_one_message(command, text):
     assert result.code == 2 and "p.yaml" in result.err and not Path("p.toml").exists()
 
 
+@pytest.mark.parametrize(
+    ("table", "written", "instead", "message"),
+    [
+        ("observables", "noiseDistribution", "noisedistribution", "must be spelt 'noiseDistribution'"),
+        ("measurements", "\t", ";", "best_measurements.tsv: there is no column observableId"),
+        ("measurements", "\t1.0\t", "\t1,0\t", "time in data row 1 is '1,0'"),
+        ("measurements", "inhibited", "Inhibited", "'Inhibited', which is not in the experiment table"),
+        ("parameters", "estimate", "estimated", "there is no column estimate"),
+    ],
+)
+def test_a_mistyped_table_is_not_misread(command, table, written, instead, message):
+    search("pulses = 1")
+    command("export", "s.zarr", "-o", "best.yaml")
+    file = Path(f"best_{table}.tsv")
+    file.write_text(file.read_text().replace(written, instead))
+    assert message in command("init", "best.yaml").err
+
+
 def test_a_published_problem_with_log10_noise(command, suite):
     problem = next(suite("petab-benchmarks").glob("**/Elowitz_Nature2000.yaml"))
     assert command("init", problem, "-o", "e.toml").code == 0

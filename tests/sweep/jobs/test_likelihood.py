@@ -60,7 +60,7 @@ def test_the_likelihood_keeps_every_constant():
         ("observable,time,value,sd\nlinear,1,1,0", "sd must be greater than 0"),
         ("observable,time,value,strain\nlinear,1,1,2", "'strain' .* not a parameter"),
         ("observable,time\nlinear,1", "no column 'value'"),
-        ("observable,hours,value\nlinear,1,1", "a column 'time'"),
+        ("observable,hours,value\nlinear,1,1", "no column 'time'"),
         ("observable,time,value\nbare,1,1", "needs the noise"),
         ("observable,time,value\nlost,0,0.5\nlost,1,1", "lost = 0 at time 0"),
     ],
@@ -121,3 +121,13 @@ def test_data_that_went_into_a_prior_are_never_counted_twice():
     assert is_in_prior(study.replace(prior="later.zarr"), "e")
     with pytest.raises(InputError, match="count twice"):
         is_in_prior(with_data("observable,time,value\nlinear,1,0.9\nlinear,2,0.3\n", prior="fit.zarr"), "e")
+
+
+@pytest.mark.parametrize(("row", "runs"), [("linear,0,2", [1]), ("lost,0,0", [1, 7])])
+def test_the_prior_is_probed_only_where_a_datum_vanishes(row, runs, monkeypatch):
+    likelihood, counts = Likelihood(with_data(f"observable,time,value\nlost,1,1\n{row}"), ["e"]), []
+    outcome = likelihood._outcome
+    monkeypatch.setattr(
+        likelihood, "_outcome", lambda run, rows: counts.append(len(rows)) or outcome(run, rows)
+    )
+    assert len(likelihood.data["e"]) == 3 - len(runs) and counts == runs

@@ -25,6 +25,7 @@ def read(tmp_path, content):
         "\nname,time,value,\n\nNA,0,1.5,\n,,,\nmrna,900,-0.003,\n\n",
         "Plate 3\n# saved, by hand\n\nname,time,value\nNA,0,1.5\nmrna,900,-0.003\n",
         "Plate 3;;\n;;\nname;time;value\nNA;0;1,5\nmrna;900;-0,003\n",
+        "sep=;\nname;time;value\nNA;0;+1,5\nmrna;900;-,003\n",
         '"","name","time","value"\n"1","NA",0,1.5\n"2","mrna",900,-0.003\n',
     ],
 )
@@ -42,6 +43,8 @@ def test_a_workbook_with_a_title_and_a_margin(tmp_path):
 def test_numbers_are_read_to_the_last_bit(tmp_path):
     values = np.exp(20 * np.random.default_rng(0).normal(size=2000)).tolist()
     assert read(tmp_path, "k1\n" + "\n".join(map(repr, values)))["k1"].tolist() == values
+    with_commas = "".join(f"\n0;{value!r}".replace(".", ",") for value in values)
+    assert read(tmp_path, f"k0;k1{with_commas}")["k1"].tolist() == values
 
 
 def test_letter_case_is_kept_where_it_tells_names_apart(tmp_path):
@@ -60,6 +63,8 @@ def test_letter_case_is_kept_where_it_tells_names_apart(tmp_path):
         ("a,b\n1,5,2\n3,4\n", "same number of commas"),
         ("a;b\n1.500;2\n12.000;3\n", "'12.000' may mark decimals or thousands"),
         ('a,b\n"1,500",2\n', "'1,500' in column a may mark decimals or thousands"),
+        ('a,b\n"1,500.5",2\n7,3\n', "'1,500.5' in column a has a thousands separator"),
+        ("a;b\n1\N{NO-BREAK SPACE}500;2\n", "has a thousands separator"),
         ("a;b\n1,5;2.25\n", "one decimal mark"),
         ("µ,b\n1,2\n".encode("cp1252"), "not UTF-8"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
