@@ -46,6 +46,8 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path} has brackets nested hundreds deep, which no study needs.") from None
     except tomllib.TOMLDecodeError as error:
         is_model = path.suffix.lower() in (".xml", ".sbml", ".ant", ".py", ".yaml", ".yml")
         hint = f" To write a study for a model, use `sweep init {path}`." if is_model else ""

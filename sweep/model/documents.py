@@ -1,6 +1,7 @@
 """Text to one flat SBML document, through libSBML and libAntimony. Neither is safe with threads."""
 
 import re
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,6 +10,9 @@ import libsbml
 
 from sweep.errors import InputError
 
+DEEPEST_FORMULA = 2000  # libSBML recurses, and some thousands deeper overflows its stack
+
+_NESTING = re.compile(r"<(/?)(?:\w+:)?(?:apply|piecewise)(?:\s[^>]*)?(?<!/)>")
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*\?>")
 _ANTIMONY_IMPORT = re.compile(r'^[^#\n]*?(?<!\w)import\s*"', re.MULTILINE)
 _PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)/version\d+")
@@ -51,6 +55,9 @@ def _antimony_to_sbml(text: str, path: Path | None) -> str:
 def _read(sbml: str) -> Any:
     # The text is already decoded, whichever encoding it declares.
     body = _XML_DECLARATION.sub("", sbml)
+    depths = accumulate(-1 if is_end else 1 for is_end in _NESTING.findall(body))
+    if max(depths, default=0) > DEEPEST_FORMULA:
+        raise InputError(f"A model's formula may be nested up to {DEEPEST_FORMULA:,} deep.")
     document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
     _refuse_packages(document)
     _refuse_errors(document, "This is not valid SBML")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import isclose
 
 from sweep.errors import InputError
@@ -23,10 +24,11 @@ from sweep.model.equations import Model, Reaction, resolve
 
 def rules_over(model: Model, variables: Sequence[str]) -> dict[Expr, Expr]:
     """The rules that depend on the variables, written out. The rest stay names, for inputs to override."""
+    wanted = set(variables)
     reaching = {
         name.data: model.rules[name.data]
         for name, value in resolve(model.rules).items()
-        if not set(variables).isdisjoint(names_in([value]))
+        if not wanted.isdisjoint(names_in([value]))
     }
     return resolve(reaching)
 
@@ -121,13 +123,15 @@ def _consumed(model: Model, reaction: Reaction) -> dict[str, float]:
     }
 
 
+@lru_cache(maxsize=1)  # each reaction asks
 def _typical(model: Model) -> dict[str, float]:
     """Values at which nothing is 0 or equal to another by chance."""
     return {name: value or 1 + 1 / (place + 3) for place, (name, value) in enumerate(model.nominal.items())}
 
 
 def _vanishes(model: Model, rate: Expr, species: str) -> bool:
-    return species in names_in([rate]) and evaluate([rate], _typical(model) | {species: 0.0})[0] == 0
+    values = {name: _typical(model)[name] for name in names_in([rate])}
+    return species in values and evaluate([rate], values | {species: 0.0})[0] == 0
 
 
 def among_molecules(model: Model, reaction: Reaction, counts: Mapping[str, Expr]) -> Expr:

@@ -54,7 +54,7 @@ class _Reader:
         self._read_values({*assignments, *self.rate_rules, *(n for e in events for n in e.assignments)})
         reactions = tuple(map(self._reaction, self.sbml.getListOfReactions()))
         initial = {**self.initial, **assignments}
-        name = self.sbml.getId()
+        name = " ".join(self.sbml.getName().split()) or self.sbml.getId()
         return Model(
             name="model" if name in ("", "__main") else name,
             initial={name: value for name, value in initial.items() if name not in self.rules},

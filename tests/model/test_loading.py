@@ -110,3 +110,12 @@ def test_threads_read_at_once():
     with ThreadPoolExecutor(8) as threads:
         models = threads.map(model_from_text, [f"A -> ; k * A; k = {k}" for k in range(64)])
         assert [model.nominal["k"] for model in models] == list(range(64))
+
+
+def test_a_formula_that_would_crash_libsbml_is_refused():
+    def nested(depth):
+        return SBML.replace("<ci> k </ci>", "<apply><abs/>" * depth + "<ci> k </ci>" + "</apply>" * depth)
+
+    assert model_from_text(nested(1999)).nominal["J"] == 1
+    with pytest.raises(InputError, match="up to 2,000 deep"):
+        model_from_text(nested(30_000))
