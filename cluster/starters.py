@@ -4,7 +4,7 @@ import json
 import os
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from inspect import Parameter
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from cluster import petab
 from cluster.time_scales import time_scale
 from sweep.errors import InputError
 from sweep.jobs.simulation import RESERVED, with_outputs
+from sweep.model.equations import Model, amount_variable
 from sweep.model.python import PythonModel
 from sweep.study.models import AnyModel, load_model
 from sweep.study.parameters import positive_constants
@@ -102,19 +103,21 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
     parameters += _listed(f"# {_key(name)} = {model.nominal[name]:.6g}" for name in constants)
 
     quantities = model.state_variables or tuple(model.nominal)
-    names = [f"model_{name}" if name in RESERVED or name.startswith("__") else name for name in quantities]
+    names = {
+        name: f"model_{name}" if name in RESERVED or name.startswith("__") else name for name in quantities
+    }
+    recorded = _worth_recording(model, quantities)
     observables = [
-        f"{'# ' if place >= _MOST_OBSERVABLES else ''}{_key(name)} = "
+        f"{'' if quantity in recorded else '# '}{_key(name)} = "
         f"{{ formula = {_quoted(quantity)}, noise = {_NOISE} }}"
-        for place, (name, quantity) in enumerate(zip(names, quantities, strict=True))
+        for quantity, name in sorted(names.items(), key=lambda item: item[0] not in recorded)
     ]
     scale = None if isinstance(model, PythonModel) else time_scale(model)
-    recorded = dict(zip(quantities, names[:_MOST_OBSERVABLES], strict=False))
-    lively = [recorded[each] for each in (scale.lively if scale else ()) if each in recorded] or names
+    lively = [names[each] for each in (*(scale.lively if scale else ()), *recorded) if each in recorded]
     features = [
         f'{_key(f"{name}_max")} = {{ of = {_quoted(name)}, stat = "max" }}'
         for name in lively[:1]
-        if f"{name}_max" not in names
+        if f"{name}_max" not in names.values()
     ]
     is_random = isinstance(model, PythonModel) and "rng" in model.arguments
     work = len(quantities) * (scale.steps if scale else _USUAL_STEPS)
@@ -127,6 +130,14 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         times=_times(scale.times) if scale else _ANY_TIMES,
         job=_job(work, len(constants), is_random),
     )
+
+
+def _worth_recording(model: AnyModel, quantities: Sequence[str]) -> Sequence[str]:
+    """What only events change is a stimulus or a switch, and measuring it would flatter identifiability."""
+    if isinstance(model, Model):
+        flowing = {*model.derivatives, *model.algebraic_rules}
+        quantities = [name for name in quantities if {name, amount_variable(name)} & flowing] or quantities
+    return quantities[:_MOST_OBSERVABLES]
 
 
 def _job(work: int, constants: int, is_random: bool) -> str:
