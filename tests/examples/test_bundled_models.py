@@ -7,13 +7,7 @@ from scipy.signal import find_peaks
 
 import cluster
 import sweep
-from cluster.bundled import EXAMPLES
-from cluster.study_file import read_study
-
-STUDIES = [
-    *("gene-expression", "p53", "hes1", "repressilator", "akt", "nfkb", "mek-erk", "mek-erk-processive"),
-    *("egf-pkc-mapk", "cell-cycle", "motif-simple", "motif-linear", "motif-ffl"),
-]
+from cluster.bundled import EXAMPLES, copy_example, list_examples
 
 
 def run(model, times, names, parameters=None, **experiment):
@@ -30,9 +24,7 @@ def peaks(times, values):
     return times[found], values[found]
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_study_runs(name, tmp_path):
-    job = read_study(EXAMPLES / f"{name}.toml")
+def test_a_study_runs(job, tmp_path):
     cube = cluster.run(type(job)(job.study, job.table.replace(samples=16)), tmp_path / "cube.zarr")
     assert (cube["status"] == sweep.Status.OK).all()
 
@@ -187,3 +179,9 @@ def test_a_model_equals_its_sbml_counterpart(shared, name, file, stop):
     times = np.linspace(0, stop, 26)
     ours, theirs = (run(m, times, names, rtol=1e-10) for m in (name, shared / "systems" / file))
     np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+def test_every_study_is_copied_with_all_that_it_needs(tmp_path):
+    for name in list_examples():
+        study, *_ = copy_example(name, tmp_path / name)
+        assert cluster.read_study(study).study.experiments

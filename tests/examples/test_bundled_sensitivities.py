@@ -1,23 +1,15 @@
 """Each bundled model's derivatives, with its pulses and events, against differences of tight solves."""
 
 import numpy as np
-import pytest
 
-from cluster.bundled import EXAMPLES
-from cluster.study_file import read_study
 from sweep.jobs.simulation import make_simulator
 from sweep.study.solver import Solver
 
-STUDIES = [
-    *("gene-expression", "p53", "hes1", "repressilator", "akt", "nfkb", "mek-erk", "mek-erk-processive"),
-    *("egf-pkc-mapk", "cell-cycle", "motif-simple", "motif-linear", "motif-ffl"),
-]
 STEP = 1e-6
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_derivatives_agree_with_central_differences(name):
-    study = read_study(EXAMPLES / f"{name}.toml").study
+def test_derivatives_agree_with_central_differences(job):
+    study = job.study
     space, model = study.space, study.model
     fixed = {**space.fixed, **{key: values[-1] for key, values in space.grids.items()}}
     names = [key for key in model.constant_parameters if model.nominal[key] > 0 and key not in fixed]
