@@ -4,7 +4,7 @@ import math
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import yaml
 
 from cluster.files import write_files
 from cluster.petab.conditions import uses_the_clock
+from cluster.petab.formulas import in_petab
 from cluster.petab.problem import read_problem
 from sweep.errors import InputError
 from sweep.expressions import names_in
@@ -38,6 +39,8 @@ def petab_files(study: Study, path: Path) -> dict[Path, bytes]:
     """The problem at `path`, and its model and tables beside it."""
     if not isinstance(study.model, Model) or study.cells or study.prior:
         raise InputError("PEtab has no form for a Python model, for [cells] or for a joint `prior`.")
+    if len({_id(name) for name in study.experiments}) < len(study.experiments):
+        raise InputError("Two experiments' names differ only in signs that PEtab does not allow. Rename one.")
     protocols = _Protocols(study, study.model)
     conditions, experiments = [], []
     for name, experiment in study.experiments.items():
@@ -192,21 +195,26 @@ def _prior_columns(name: str, prior: Prior) -> Row:
 def _measurements(study: Study, model: Model) -> tuple[list[Row], list[Row]]:
     """Each row carries the numbers of its noise, since `maximum` differs between experiments."""
     nominal = {name: study.space.nominal[name] for name in study.space.names}
-    outcomes = make_simulator(study, (), nominal, features={}).run(np.zeros((1, 0)), np.zeros(1, np.int64))
+    all_data = {name: data_of(study, name) for name in study.experiments}
+    runs = {
+        name: one.replace(times=np.unique(all_data[name].time).tolist())
+        for name, one in study.experiments.items()
+    }
+    simulator = make_simulator(study, (), nominal, features={}, experiments=runs)
+    outcomes = simulator.run(np.zeros((1, 0)), np.zeros(1, np.int64))
     observables, rows = {}, []
-    for name, experiment in study.experiments.items():
-        data = data_of(study, name)
-        curves = outcomes[name].trajectories[0]
-        if data.overrides or np.isnan(curves).any():
+    for name, data in all_data.items():
+        columns = [list(study.readouts).index(observable) for observable in data.observable]
+        values = outcomes[name].trajectories[0, np.searchsorted(runs[name].output_times, data.time), columns]
+        if data.overrides or np.isnan(values).any():
             raise InputError(f"{name} cannot be exported: its data set values, or its nominal run fails.")
-        for observable, time, value, sd in zip(
-            data.observable.tolist(), data.time, data.value, data.sd, strict=True
+        peaks = {each: np.abs(values[data.observable == each]).max() for each in set(data.observable)}
+        for observable, time, value, sd, simulated in zip(
+            data.observable.tolist(), data.time, data.value, data.sd, values, strict=True
         ):
-            curve = curves[:, list(study.readouts).index(observable)]
             row = _observable(study, model, observable, has_own_sd=not math.isnan(sd))
             observables[row["observableId"]] = row
-            number = np.abs(curve).max() if math.isnan(sd) else sd
-            simulated = curve[np.searchsorted(experiment.output_times, time)]
+            number = peaks[observable] if math.isnan(sd) else sd
             rows.append(
                 {"observableId": row["observableId"], "experimentId": _id(name), "time": time}
                 | {"measurement": simulated if math.isnan(value) else value}
@@ -218,9 +226,9 @@ def _measurements(study: Study, model: Model) -> tuple[list[Row], list[Row]]:
 def _observable(study: Study, model: Model, name: str, has_own_sd: bool) -> Row:
     readout, id_ = study.readouts[name], f"obs_{_id(name)}{'_with_sd' * has_own_sd}"
     assert readout.noise
-    formula, placeholder = _in_petab(readout.formula, model), f"noiseParameter1_{id_}"
+    formula, placeholder = in_petab(readout.formula, model), f"noiseParameter1_{id_}"
     sd, relative, log_sd = (
-        size and re.sub(r"\bmaximum\b", placeholder, _in_petab(str(size), model))
+        size and re.sub(r"\bmaximum\b", placeholder, in_petab(str(size), model))
         for size in (readout.noise.sd, readout.noise.relative, readout.noise.log_sd)
     )
     noise = f"sqrt(({sd or 0})^2 + (({relative}) * ({formula}))^2)" if relative else sd or log_sd
@@ -232,15 +240,3 @@ def _observable(study: Study, model: Model, name: str, has_own_sd: bool) -> Row:
         "noiseDistribution": "log-normal" if log_sd else "normal",
         "noisePlaceholders": placeholder if placeholder in str(noise) else None,
     }
-
-
-def _in_petab(formula: str, model: Model) -> str:
-    def spelt_out(call: re.Match[str]) -> str:
-        species = model.species[call[2]]
-        if species.is_amount == (call[1] == "amount"):
-            return call[2]
-        return f"({call[2]} {'/' if species.is_amount else '*'} {species.compartment})"
-
-    words: Mapping[str, str] = {"and": "&&", "or": "||", "not": "!"}
-    formula = re.sub(r"\b(amount|concentration)\s*\(\s*(\w+)\s*\)", spelt_out, formula)
-    return re.sub(r"\b(and|or|not)\b", lambda word: words[word[0]], formula).replace("**", "^")

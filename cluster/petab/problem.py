@@ -161,7 +161,9 @@ def _format_1(path: Path, complaints: list[logging.LogRecord]) -> Problem:
         row = {key: cell for key, cell in cells.items() if pd.notna(cell)}
         before, condition = pair = row.get("preequilibrationConditionId", ""), row["simulationConditionId"]
         if pair not in names:
-            names[pair] = f"{condition} after {before}" if condition in experiments else condition
+            names[pair] = (
+                f"{condition} after {before or 'nothing'}" if condition in experiments else condition
+            )
             experiments[names[pair]] = _periods_1(problem, before, condition)
         name = row["observableId"]
         filled = {

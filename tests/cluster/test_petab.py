@@ -5,11 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from petab import v2
+from petab.v1.math import sympify_petab
 
 import cluster
 from benchmarks.petab_problems import at_nominal_values, by_roadrunner
+from cluster.petab.exporting import petab_files
+from cluster.petab.formulas import as_text, in_petab
+from sweep import InputError, Study
 from sweep.analysis.factors import pooled_factor
 from sweep.analysis.fisher import fisher_matrix
+from sweep.expressions import evaluate
+from sweep.model import model_from_text, parse_formula
 
 MODEL = "x' = k*(1 + u) - g*x; y' = a*x^2/(K^2 + x^2) - y; x = k/g; y = 0; k = 10; g = 2; a = 9; K = 8; u = 0"
 STUDY = """
@@ -109,6 +115,32 @@ def test_a_ranking_is_exported(command):
         "brief,1,1.0,measure,x,",
     ]
     assert "'brief'?" in command("export", "r.zarr", "-o", "x.csv", "--experiments", "breif").err
+
+
+@pytest.mark.parametrize(
+    "condition", ["x > 1 or y > 1 and x < 0", "not (x > 1 and y > 1) or max(x, y) > 2 && x > 1"]
+)
+def test_logic_means_the_same_out_and_in_again(condition):
+    formula = f"piecewise(x, {condition}, 7)"
+    returned = as_text(sympify_petab(in_petab(formula, model_from_text(MODEL))))
+    values = dict(zip("xy", np.random.default_rng(0).uniform(-1, 3, (2, 200)), strict=True))
+    first, again = evaluate([parse_formula(each, None, values) for each in (formula, returned)], values)
+    assert (first == again).all() and 0 < (first == 7).mean() < 1
+
+
+def test_a_not_that_would_change_its_meaning_is_refused():
+    with pytest.raises(InputError, match="brackets"):
+        in_petab("piecewise(1, not x == 1, 0)", model_from_text(MODEL))
+
+
+def test_exported_noise_takes_its_maximum_from_each_readouts_own_data():
+    Path("d.csv").write_text("observable,time,value\nx,2,0.1\ny,0,1\nx,3,0.1")
+    noisy = {name: {"formula": "x", "noise": {"sd": "maximum"}} for name in "xy"}
+    model = model_from_text("x' = -k*x; x = 1; k = 1")
+    study = Study(model=model, observables=noisy, experiments={"e": {"data": "d.csv"}})
+    table = petab_files(study, Path("p.yaml"))[Path("p_measurements.tsv")]
+    noise = np.loadtxt(table.decode().splitlines()[1:], usecols=-1)
+    assert noise == pytest.approx(np.exp([-2, 0, -2]), rel=1e-5)
 
 
 def test_a_ramp_is_refused_and_nothing_is_written(command):
