@@ -101,7 +101,9 @@ def _profile(case: Case) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--profile", action="store_true", help="show where the largest size spends its time")
+    parser.add_argument(
+        "--profile", action="store_true", help="where the largest size spends its main thread"
+    )
     parser.add_argument("--here", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.here:

@@ -72,8 +72,8 @@ def _show(title: str, job: Job) -> None:
     print(as_text(cube["experiment"].values.tolist(), cube), flush=True)
 
 
-def studies(*patterns: str) -> None:
-    for pattern in patterns or ("hes1-information*", "repressilator-information", "*-prediction"):
+def studies() -> None:
+    for pattern in ("hes1-information*", "repressilator-information", "*-prediction"):
         for path in sorted(EXAMPLES.glob(f"{pattern}.toml")):
             if "[information]" in path.read_text():
                 _show(path.stem, read_study(path))
@@ -110,7 +110,6 @@ def _race(size: int, sd: float, draws: int = 2000, members: int = 20_000) -> Non
 
 
 def kernel() -> None:
-    """With wide noise every term needs its exponential. With narrow noise most tiles need none."""
     for size in (3, 15, 50, 200):
         for sd in (10, 0.1):
             _race(size, sd)

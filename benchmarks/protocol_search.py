@@ -1,6 +1,6 @@
 """The NF-kB protocol search: what it costs, and how its choice compares with simpler ones.
 
-python benchmarks/protocol_search.py [--candidates 100000] [--criterion d-optimal] [--samples 32]
+python -m benchmarks.protocol_search [--candidates 100000] [--criterion d-optimal] [--samples 32]
 """
 
 import argparse
