@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy.special import entr
 
@@ -135,4 +134,6 @@ def _variables(
 
 
 def _combinations(variables: list[Variable]) -> int:
-    return int(np.prod([len(pd.unique(variable.labels)) for variable in variables], dtype=float))
+    return int(
+        np.prod([np.count_nonzero(np.bincount(variable.labels)) for variable in variables], dtype=float)
+    )

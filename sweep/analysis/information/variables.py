@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -60,8 +61,8 @@ class Variable:
         if not self.has_classes:
             yield slice(None)
             return
-        ends = np.cumsum(np.bincount(self.labels))
-        yield from (rows for rows in np.split(np.argsort(self.labels), ends) if len(rows))
+        order, ends = self.labels.argsort(), np.bincount(self.labels).cumsum().tolist()
+        yield from (order[start:end] for start, end in pairwise([0, *ends]) if end > start)
 
     def within_classes(self, measure: Callable[[Indices | slice], NDArray]) -> Floats:
         """A value for each row, from a function that is given the rows of one class at a time."""
