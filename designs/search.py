@@ -22,10 +22,8 @@ from designs.search_cube import FACTORS, LEADING, MEMBERS, PICKED, POINTS, TOTAL
 from designs.search_table import Search
 from designs.selection import Pool, packed
 from designs.widening import typical_gain, widened
-from sweep.analysis.counting import Thresholds
-from sweep.analysis.factors import labelled_factor
+from sweep.analysis.counting import EXACT_UP_TO, Thresholds, largest_sets
 from sweep.analysis.fisher import Floats, fisher_matrix
-from sweep.analysis.identifiability import identifiability
 from sweep.cube import Layout
 from sweep.engine.outcome import REMEDIES, Status
 from sweep.errors import InputError
@@ -306,8 +304,16 @@ class SearchJob(Job):
                 self.criterion.sets(self.known + fisher_matrix(triangles).sum(axis=0)).sum(axis=-1).mean()
             )
         rows = laboratory.pooled(np.concatenate([laboratory.triangles(self._done)[0], triangles[:, 0]]))
-        factor = labelled_factor(rows, tolerance=laboratory.whitener.tolerance)
-        return int(identifiability(factor, self.table.delta, self.table.zeta)["count"])
+        thresholds, tolerance = self.criterion.thresholds, laboratory.whitener.tolerance
+        if rows.shape[1] <= EXACT_UP_TO and thresholds.zeta >= tolerance**2:
+            # The whole analysis could add nothing, and loading xarray for it is a third of a small search.
+            return int(largest_sets(fisher_matrix(rows), thresholds).sum())
+
+        from sweep.analysis.factors import labelled_factor
+        from sweep.analysis.identifiability import identifiability
+
+        factor = labelled_factor(rows, tolerance=tolerance)
+        return int(identifiability(factor, thresholds.delta, thresholds.zeta)["count"])
 
     def _check(self, index: int, results: Results) -> list[Piece]:
         rows, chosen = self.checked[index], self._final(results)[1]
