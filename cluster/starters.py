@@ -16,13 +16,21 @@ from sweep.model.equations import Model, amount_variable
 from sweep.model.python import PythonModel
 from sweep.study.models import AnyModel, load_model
 from sweep.study.parameters import positive_constants
+from sweep.study.solver import Solver
 from sweep.study.study import Study
 
 _MOST_OBSERVABLES = 20
 _MOST_LISTED = 200
 _MOST_WORK = 5 * 10**8  # steps of one variable
 _DERIVATIVE = 4  # what one derivative costs, in runs
-_USUAL_STEPS = 300
+_USUAL_STEPS = 1000
+_SOLVER = """\
+[solver]
+# Far more than a usual run needs, so that a few runaway samples fail soon, and are reported.
+# Remove this line if you lengthen the experiments.
+max_steps = {steps:_}
+
+"""
 _SLOW_FISHER = """\
 # For `sweep analyze identifiability`, add "fisher" below. That makes each run of this model far slower,
 # so begin without `samples`, which runs the nominal values alone."""
@@ -58,7 +66,7 @@ seed = 1
 # set = {{ NAME = 0 }}                            # a knockout
 # inputs.NAME = {{ pulses = {{ level = 1, start = 0, width = 5, gap = 20, count = 2 }} }}
 
-[sweep]
+{solver}[sweep]
 {job}
 """
 
@@ -120,7 +128,8 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         if f"{name}_max" not in names.values()
     ]
     is_random = isinstance(model, PythonModel) and "rng" in model.arguments
-    work = len(quantities) * (scale.steps if scale else _USUAL_STEPS)
+    steps = scale.steps if scale else _USUAL_STEPS
+    has_limit = isinstance(model, Model) and 30 * steps < Solver().max_steps
     return _TEMPLATE.format(
         file=_quoted(file),
         model=_quoted(source),
@@ -128,7 +137,8 @@ def _starter(model: AnyModel, file: str, source: str) -> str:
         observables="\n".join(_listed(observables)),
         features="\n".join(features),
         times=_times(scale.times) if scale else _ANY_TIMES,
-        job=_job(work, len(constants), is_random),
+        solver=_SOLVER.format(steps=max(10_000, 30 * steps)) if has_limit else "",
+        job=_job(len(quantities) * steps, len(constants), is_random),
     )
 
 

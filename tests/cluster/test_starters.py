@@ -13,7 +13,7 @@ def starter(folder, model):
 def test_a_switch_is_not_measured_and_the_feature_is_of_what_rises(tmp_path):
     job = starter(tmp_path, "a -> b; k * on * a; a = 1; b = 0; k = 2; on = 0; at (time > 1): on = 1")
     assert list(job.study.readouts) == ["a", "b"] and list(job.study.features) == ["b_max"]
-    assert job.table.samples == 1000 and "fisher" in job.table.keep
+    assert job.table.samples == 1000 and "fisher" in job.table.keep and job.study.solver.max_steps == 10_000
 
 
 def test_a_costly_model_begins_without_fisher_information(tmp_path):
