@@ -12,11 +12,6 @@ from typing import Any
 from sweep.engine.system.flatten import Problem, System, flatten
 from sweep.expressions import Expr, walk
 
-LANES = 8
-# Beyond these, unrolled code spills so many registers that loops are faster.
-MOST_UNROLLED_STATES = {"cpu": 26, "cuda": 60}
-MOST_UNROLLED_OPERATIONS = {"cpu": 400, "cuda": 2000}
-QUEUE_CAPACITY, SECOND_TRY_QUEUE_CAPACITY = 16, 4096
 HEADER = struct.Struct("<3q")
 
 _compiling = threading.RLock()
@@ -36,35 +31,11 @@ class Kernel:
         self.lapack = _lapack() if is_second_try else (0, 0)
 
     def _build(self) -> bytes:
-        from sweep.engine.codegen.code import Code
-        from sweep.engine.kernel.deterministic import Deterministic
-        from sweep.engine.kernel.exact import Exact
-        from sweep.engine.kernel.lane import Lane
-        from sweep.engine.kernel.langevin import Langevin
-        from sweep.engine.kernel.linear import Factors, PivotedFactors, SparseFactors
-        from sweep.engine.kernel.loop import Loop, Stepper
+        from sweep.engine.kernel.assembly import written_loop
 
-        system, device = self._system, self._device
-        factorise: type[Factors]
-        if self._is_second_try:
-            code = Code(width=1, unrolled=False)
-            factorise, capacity = PivotedFactors, SECOND_TRY_QUEUE_CAPACITY
-        else:
-            operations = sum(bool(node.args) for node in walk(system.rates.values()))
-            is_small = len(system.rates) <= MOST_UNROLLED_STATES[device]
-            is_small &= operations <= MOST_UNROLLED_OPERATIONS[device]
-            code = Code(width=LANES if device == "cpu" else 1, unrolled=is_small)
-            factorise, capacity = SparseFactors, QUEUE_CAPACITY
-        lane = Lane(code, system)
-        stepper: Stepper
-        if system.firing:
-            stepper = Exact(lane) if system.firing.settings.method == "ssa" else Langevin(lane)
-        else:
-            stepper = Deterministic(lane, factorise)
-        loop = Loop(lane, stepper, factorise, capacity)
-        loop.write()
-        binary = self._target.build(code)
-        return HEADER.pack(code.width, code.memory.size, loop.carried_size) + binary
+        loop = written_loop(self._system, self._device, self._is_second_try)
+        binary = self._target.build(loop.code)
+        return HEADER.pack(loop.code.width, loop.code.memory.size, loop.carried_size) + binary
 
 
 class Compiled:

@@ -7,12 +7,12 @@ A formula means its value at the point where it is used: `keep` takes a snapshot
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 from sweep.engine.codegen.function import ALL_LANES, INTRINSICS, Function
 from sweep.engine.codegen.memory import Allocation, Index, Memory, Place
-from sweep.expressions import Expr, Operand, walk
+from sweep.expressions import ONE, Expr, Operand, walk
 from sweep.expressions.graph import as_expr
 
 REGIONS = ("workspace", "registers", "shared")  # a CPU uses only the first
@@ -24,7 +24,7 @@ class Code:
         self.width = width
         self.unrolled = unrolled  # small programs run faster so, and large ones compile and run slower
         self.memory = Memory()
-        self.function = Function("body", self.memory, width)
+        self.function = Function("body", self.memory, width, unrolled)
         self._functions = [self.function]
         self._unwritten: list[tuple[Function, Callable[[], None]]] = []
         self._tables: list[str] = []
@@ -70,7 +70,7 @@ class Code:
 
     @contextmanager
     def when(self, condition: Expr) -> Iterator[None]:
-        with self._unless_no_lane(condition, then=None):
+        with nullcontext() if condition is ONE else self._unless_no_lane(condition, then=None):
             yield
 
     @contextmanager
@@ -119,7 +119,7 @@ class Code:
 
         @cache
         def callee() -> Function:
-            function = Function(f"routine{len(self._functions)}", self.memory, self.width)
+            function = Function(f"routine{len(self._functions)}", self.memory, self.width, self.unrolled)
             function.active = function.instruction(f"bitcast i{self.width} %active to {function.mask}")
             self._functions.append(function)
             self._unwritten.append((function, body))

@@ -24,7 +24,9 @@ def identity() -> tuple[str, str, str]:
 
 def _machine() -> llvm.TargetMachine:
     triple, name, features = identity()
-    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=2, jit=True)
+    # In the default, large, model every constant takes a register for its address, and is then spilled.
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small", jit=True)
 
 
 def build(code: Code) -> bytes:
@@ -47,7 +49,8 @@ class Program:
     """Loaded object code. Calls release the GIL, and any number may run at once."""
 
     def __init__(self, object_code: bytes, width: int, slots: int) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+        # llvmlite's memory manager keeps code and constants together, as the small model needs.
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self._engine.finalize_object()
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)

@@ -25,9 +25,10 @@ class Value(NamedTuple):
 
 
 class Function:
-    def __init__(self, name: str, memory: Memory, width: int) -> None:
+    def __init__(self, name: str, memory: Memory, width: int, is_unrolled: bool) -> None:
         self.name = name
         self.memory = memory
+        self._is_unrolled = is_unrolled
         self.width = width
         self.real, self.mask, self.integer = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
         self.lines: list[str] = []
@@ -85,9 +86,11 @@ class Function:
         """Change a variable in the active lanes, or in all if it is scratch."""
         place = self.memory.places[variable]
         is_scratch = self.memory.allocations[place.allocation].is_scratch
+        kind = ""
         if not is_scratch and self.width > 1 and self.active != ALL_LANES:
             register = self.blend(self.active, register, self.number(variable))
-        self.lines.append(f"store {self.real} {register}, ptr {self.address(place)}")
+            kind = "volatile"  # else it becomes a masked store, and a load from there has to wait for it
+        self.lines.append(f"store {kind} {self.real} {register}, ptr {self.address(place)}")
         if is_scratch:
             self.scratch_stores.append((len(self.lines) - 1, place))
         stale = [variable]
@@ -139,11 +142,17 @@ class Function:
     def _remember(self, node: Expr, value: Value) -> None:
         self._values[node] = value
         place = self.memory.places.get(node)
-        if place and (self.width > 1 or self.memory.allocations[place.allocation].is_bulky):
+        if place and self._is_reloaded(place):
             self._last_used[node] = len(self.lines)
         self._journal.append(node)
         for arg in node.args:
             self._users[arg].append(node)
+
+    def _is_reloaded(self, place: Place) -> bool:
+        """Stores are dear. Unrolled vector code drops most, by reloading only what it has had to load."""
+        if self.width == 1:
+            return self.memory.allocations[place.allocation].is_bulky
+        return not self._is_unrolled or place in self.loaded
 
     def _emit(self, node: Expr) -> Value:
         op, args, real = node.op, node.args, self.real
