@@ -21,7 +21,7 @@ from sweep.study.features import Feature
 from sweep.study.solver import Solver
 
 # Raise this with any change that alters a bit of any result: a cube resumes only on its own version.
-NUMERICS_VERSION = 1
+NUMERICS_VERSION = 2
 
 # The failures that are worth a second try, by its share of the step budget. Its steps are some twenty times
 # dearer, and where pivoting cures a run that ran out of steps, it needs few.
@@ -105,8 +105,10 @@ class Simulator:
 def _try_again(
     batch: Batch, experiment: int, outcome: Outcome, values: NDArray[np.float64], samples: NDArray[np.int64]
 ) -> None:
+    # Without algebraic rules a tiny step makes the diagonal dominant, so pivoting would change nothing.
+    is_hopeless = (outcome.status == Status.STEP_TOO_SMALL) & (not batch.system.algebraic)
     for share, failures in _SECOND_TRIES.items():
-        rows = np.flatnonzero(np.isin(outcome.status, failures) & ~outcome.retried)
+        rows = np.flatnonzero(np.isin(outcome.status, failures) & ~outcome.retried & ~is_hopeless)
         if rows.size and not batch.system.firing:
             solver = batch.solver.replace(max_steps=ceil(share * batch.solver.max_steps))
             alone = Batch(batch.compiled, [batch.experiments[experiment]], solver, batch.seed)

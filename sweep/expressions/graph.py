@@ -132,6 +132,11 @@ def select(condition: Operand, if_true: Operand, if_false: Operand) -> Expr:
     return apply("select", condition, if_true, if_false)
 
 
+def without_sign(node: Expr) -> Expr:
+    """What a negation negates, or else the node itself."""
+    return node.args[0] if node.op == "neg" else node
+
+
 def apply(op: str, *operands: Operand) -> Expr:
     """The node for an operation, folded and simplified.
 

@@ -1,17 +1,18 @@
 """What changes only at a stop is computed there, and not in every stage of every step."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sweep.engine.kernel.lane import Lane
-from sweep.expressions import ONE, TIME, ZERO, Expr, substitute, walk
+from sweep.expressions import ONE, TIME, Expr, substitute, walk
+from sweep.expressions.graph import without_sign
 from sweep.expressions.traversal import dependents, rebuild
 
 
-def still_parts(formulas: Sequence[Expr], moving_leaves: Collection[Expr]) -> list[Expr]:
+def _still_parts(formulas: Sequence[Expr], moving_leaves: Collection[Expr]) -> list[Expr]:
     """The largest parts of the formulas that depend on none of the leaves, other than plain numbers."""
     moving = dependents(formulas, moving_leaves)
     operands = [*formulas, *(arg for node in walk(formulas) if node in moving for arg in node.args)]
-    parts = (node.args[0] if node.op == "neg" else node for node in operands if node not in moving)
+    parts = (without_sign(node) for node in operands if node not in moving)
     return [part for part in dict.fromkeys(parts) if not part.is_constant]
 
 
@@ -41,24 +42,15 @@ class Constants:
         self.lane = lane
         self.refresh = lane.code.routine(self._refresh)
         self._variables: dict[Expr, Expr] = {}
-        self._batches: list[list[Expr]] = []
 
-    def hoist(self, formulas: Sequence[Expr]) -> list[Expr]:
-        """The same formulas, cheaper, but valid only between `refresh` and the next stop."""
-        lane, moving = self.lane, [TIME, *self.lane.states]
+    def hoist(self, formulas: Sequence[Expr], also_moving: Iterable[Expr] = ()) -> list[Expr]:
+        """The same formulas, cheaper, but valid only between `refresh` and the next stop. No tangents."""
+        moving = [TIME, *self.lane.states, *also_moving]
         formulas = _factors_gathered(formulas, moving)
-        parts = [part for part in still_parts(formulas, moving) if part.args and part not in self._variables]
-        varies = dict(zip(parts, lane.tangents(parts), strict=True))
-        plain = [part for part in parts if varies[part] is ZERO]
-        differentiated = [part for part in parts if varies[part] is not ZERO]
-        self._variables.update(zip(plain, lane.memory.array(len(plain)), strict=True))
-        array = lane.differentiate(lane.memory.array(len(differentiated)))
-        self._variables.update(zip(differentiated, array, strict=True))
-        self._batches += [plain, differentiated]
+        parts = [part for part in _still_parts(formulas, moving) if part.args and part not in self._variables]
+        self._variables.update(zip(parts, self.lane.memory.array(len(parts)), strict=True))
         return substitute(formulas, self._variables)
 
     def _refresh(self) -> None:
-        for parts in self._batches:
-            variables = [self._variables[part] for part in parts]
-            has_tangents = any(slope is not ZERO for slope in self.lane.tangents(variables))
-            (self.lane if has_tangents else self.lane.code).assign(variables, parts)
+        for part, variable in self._variables.items():  # in order, since later parts may use earlier ones
+            self.lane.code.set(variable, part)

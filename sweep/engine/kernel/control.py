@@ -9,14 +9,20 @@ from sweep.engine.kernel.rosenbrock import Rosenbrock, Stages
 from sweep.engine.kernel.tolerances import Tolerances
 from sweep.engine.outcome import Status
 from sweep.expressions import TIME, ZERO, Expr, select
-from sweep.expressions.functions import equal, fma, is_finite, is_nan, maximum, minimum
+from sweep.expressions.functions import equal, floor, fma, is_finite, is_nan, maximum, minimum
 
 SAFETY = 0.8
 MOST_GROWTH = 8.0
 MOST_SHRINKAGE = 0.1
+SHRINKAGE_WITH_NO_VALUE = 1e-6  # of a first step that gives NaN again, as it will if a rate is undefined
 # The most that a cubic can differ from a quartic whose highest coefficient is 1. Times rtol^(1/5), it stands
 # for the next term, which is the quartic's own error.
 CURVE = 1 / 128
+
+STEPS_BETWEEN_REVIEWS = 256
+# At a pole of a rate, steps are kept and rejected by turns, and get nowhere. A sharp spike rejects few.
+CRAWL = 1e-6  # the progress between two reviews, as a share of the time since the last stop
+MOST_CRAWLS = 2  # in a row
 
 
 class Control:
@@ -24,12 +30,14 @@ class Control:
         self.stepper = stepper
         self.lane, self.code = lane, code = stepper.lane, stepper.code
         self.h, self._restarted_at, self._was_rejected, self._curve_weight = lane.memory.array(4)
+        self._reviewed_at, self._rejections, self._crawls = lane.memory.array(3)
         self.tolerances = Tolerances(stepper)
         self.error = code.memory.variable(scratch=True)  # squared, as a multiple of the tolerance
 
     def begin(self) -> None:
-        self.code.set(self.h, 0)
+        self.code.assign([self.h, self._reviewed_at, self._rejections, self._crawls], [0] * 4)
         self.code.set(self._curve_weight, CURVE * rough_power(self.lane.settings.rtol, 1 / 5))
+        self.tolerances.begin()
 
     def restart(self) -> None:
         code, lane = self.code, self.lane
@@ -45,6 +53,7 @@ class Control:
         tolerances.prepare()
 
         def ratio(i: int | Index) -> Expr:
+            stages.finish(i)
             tolerances.update(i)
             dip = lane.bounded(i, stages.end[i]) - stages.end[i]
             error = self._local_error(stages, i)
@@ -54,6 +63,7 @@ class Control:
 
     def judge_tangents(self, stages: Stages) -> None:
         def ratio(i: int | Index) -> Expr:
+            stages.finish(i)
             tolerance = fma(self.tolerances.rtol, stages.size(i), self.tolerances.absolute[i])
             return self._local_error(stages, i) / tolerance
 
@@ -68,16 +78,29 @@ class Control:
         return self.error <= 1
 
     def adapt(self) -> None:
-        lane, tried = self.lane, self.stepper.h
+        code, tried, elapsed = self.code, self.stepper.h, TIME - self._restarted_at
+        has_no_value = ~is_finite(self.error) & equal(elapsed, 0)
         ideal = SAFETY * rough_power(minimum(self.error, 1e300), -1 / 10)
-        factor = minimum(maximum(ideal, MOST_SHRINKAGE), select(self._was_rejected, 1, MOST_GROWTH))
+        least = select(has_no_value & self._was_rejected, SHRINKAGE_WITH_NO_VALUE, MOST_SHRINKAGE)
+        factor = minimum(maximum(ideal, least), select(self._was_rejected, 1, MOST_GROWTH))
         # A step that a stop cut short says nothing against the longer one that was planned.
         was_cut_short = self.is_accepted & (tried < self.h)
-        self.code.set(self.h, maximum(factor * tried, select(was_cut_short, self.h, 0)))
-        self.code.set(self._was_rejected, ~self.is_accepted)
-        elapsed = TIME - self._restarted_at
-        with self.code.when(self._was_rejected & (self.h < fma(2.0**-52, elapsed, 1e-100))):
-            lane.end(select(is_finite(self.error) | (elapsed > 0), Status.STEP_TOO_SMALL, Status.NOT_FINITE))
+        code.set(self.h, maximum(factor * tried, select(was_cut_short, self.h, 0)))
+        code.set(self._was_rejected, ~self.is_accepted)
+        code.set(self._rejections, self._rejections + self._was_rejected)
+        with code.when(self._was_rejected & (self.h < fma(2.0**-52, elapsed, 1e-100))):
+            self.lane.end(select(has_no_value, Status.NOT_FINITE, Status.STEP_TOO_SMALL))
+
+    def review(self) -> None:
+        """Look, now and then, for what holds a run up."""
+        code, lane = self.code, self.lane
+        reviews = (lane.steps + 1) * (1 / STEPS_BETWEEN_REVIEWS)
+        with code.when(equal(reviews, floor(reviews))):
+            self.tolerances.allow_for_noise()
+            is_slow = TIME - self._reviewed_at < CRAWL * (TIME - self._restarted_at)
+            crawls = select(is_slow & (self._rejections > STEPS_BETWEEN_REVIEWS / 4), self._crawls + 1, 0)
+            code.assign([self._crawls, self._reviewed_at, self._rejections], [crawls, TIME, 0])
+            lane.end(Status.STEP_TOO_SMALL, where=self._crawls > MOST_CRAWLS)
 
     def _local_error(self, stages: Stages, i: int | Index) -> Expr:
         """The error at the step's end, or that of the dense output if it is larger.
@@ -85,7 +108,7 @@ class Control:
         A fast state that follows slow ones lands right however long the step, so only the size of the
         curve's highest term shows whether it is also right in between.
         """
-        return maximum(self._curve_weight * abs(stages.curve[-1][i]), abs(stages.error[i]))
+        return maximum(self._curve_weight * abs(stages.curve_term(-1, i)), abs(stages.error[i]))
 
     def _mean_square(self, ratio: Callable[[int | Index], Expr]) -> Expr:
         total, count = self.code.memory.variable(scratch=True), len(self.lane.states)

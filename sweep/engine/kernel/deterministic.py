@@ -1,6 +1,6 @@
 """The stepper for differential equations: attempt a step, judge it, and keep it up to any crossing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from math import inf
 
 from sweep.engine.kernel.constants import Constants
@@ -14,7 +14,7 @@ from sweep.engine.kernel.rosenbrock import Rosenbrock, Stages
 from sweep.engine.kernel.sensitivities import Sensitivities
 from sweep.engine.kernel.steady import is_at_rest
 from sweep.engine.outcome import Status
-from sweep.expressions import TIME, Expr, select, walk
+from sweep.expressions import ONE, TIME, Expr, select, walk
 from sweep.expressions.functions import equal, fma, maximum, minimum
 
 STRETCH = 1.05  # a step may grow this much to reach a stop, rather than leave a sliver
@@ -26,7 +26,7 @@ class Deterministic:
         self.lane, self.code = lane, lane.code
         self.constants = Constants(lane)
         self.method = Rosenbrock(lane, self.constants, factorise)
-        self.sensitivities = Sensitivities(self.method)
+        self.sensitivities = Sensitivities(self.method, self.constants)
         self.control = Control(self.method)
         self.tolerances = self.control.tolerances
         self.crossings = Crossings(self.method)
@@ -46,7 +46,7 @@ class Deterministic:
         trackers = [tracker for tracker in trackers if tracker.looks_within_steps]
         lands = code.keep(fma(STRETCH, control.h, TIME) >= lane.next_stop)
         self.method.attempt(select(lands, lane.next_stop - TIME, control.h), self.sensitivities.note_stage)
-        self._judge(trackers)
+        self._judge(outputs, trackers)
         with code.when(control.is_accepted):
             self.crossings.locate()
             reach = self.crossings.reach
@@ -60,18 +60,28 @@ class Deterministic:
                     self._look_for_rest()
             self._commit(until)
         control.adapt()
-        self.tolerances.allow_for_noise()
+        control.review()
 
-    def _judge(self, trackers: Collection[Tracker]) -> None:
-        read = set(walk([*self.lane.system.observables, *(tracker.formula for tracker in trackers)]))
+    def _judge(self, outputs: Outputs, trackers: Collection[Tracker]) -> None:
+        observed = set(walk([*self.lane.system.observables, *(tracker.formula for tracker in trackers)]))
         # A step that is cut short at a crossing needs every state's dense output.
-        wanted = [i for i, state in enumerate(self.lane.states) if state in read or self.crossings.switches]
-        self.method.stages.finish(wanted)
+        wanted = [
+            i for i, state in enumerate(self.lane.states) if state in observed or self.crossings.switches
+        ]
+        needs_curves = ONE if self.crossings.switches else outputs.next_time <= TIME + self.method.h
         self.control.judge_states()
+        self._fit_curves(self.method.stages, wanted, ONE if trackers else needs_curves)
         self.crossings.judge(self.control)
         for tracker in trackers:
             tracker.judge(self.method, self.control)
-        self.sensitivities.attempt(wanted, self.control.judge_tangents)
+        for stages in self.sensitivities.attempts():
+            self.control.judge_tangents(stages)
+            self._fit_curves(stages, wanted, needs_curves)
+
+    def _fit_curves(self, stages: Stages, wanted: Sequence[int], where: Expr) -> None:
+        with self.code.when(where):
+            for i in self.code.each(len(wanted)) if len(wanted) == len(stages.start) else wanted:
+                stages.fit_curve(i)
 
     def _record(self, outputs: Outputs, until: Expr) -> None:
         observables = self.lane.system.observables

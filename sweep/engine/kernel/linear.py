@@ -7,6 +7,7 @@ from sweep.engine.codegen.memory import Array
 from sweep.engine.kernel.lane import Lane
 from sweep.expressions import ZERO, Expr, substitute, walk
 from sweep.expressions.functions import dot, fma
+from sweep.expressions.graph import without_sign
 
 Matrix = Mapping[tuple[int, int], Expr]
 
@@ -100,7 +101,7 @@ class SparseFactors:
                 for i in rows:
                     a[i, j] = fma(-a[i, k], a[k, j], a[i, j])
         # Many entries are one rate constant, or equal but for their sign. Storing each once spares the cache.
-        sizes = [entry.args[0] if entry.op == "neg" else entry for entry in a.values()]
+        sizes = map(without_sign, a.values())
         computed = list(dict.fromkeys(size for size in sizes if size.args))
         is_bulky = len(computed) > MOST_FACTORS_IN_REGISTERS
         kept = dict(zip(computed, self.code.keep_all(computed, is_bulky), strict=True))

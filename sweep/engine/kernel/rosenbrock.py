@@ -9,10 +9,11 @@ from sweep.engine.kernel.constants import Constants
 from sweep.engine.kernel.lane import Lane
 from sweep.engine.kernel.linear import Factors
 from sweep.engine.kernel.tableau import DENSE, GAMMA, NODES, A, C, D
-from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, gradients, substitute
+from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, gradients, substitute, tangents
 from sweep.expressions.functions import dot, fma, maximum
 
 STAGES = len(NODES)
+RESULT_ROWS = 1 + len(DENSE)
 
 
 class Stages:
@@ -37,15 +38,15 @@ class Stages:
                 code.assign([self.point[i], self.k[stage][i]], [point, dot(C[stage], earlier)])
             solve_stage(stage)
 
-    def finish(self, wanted: Sequence[int]) -> None:
-        """The step's end, and the dense output of the states that something will ask for."""
-        code, size = self.code, len(self.start)
-        rows = range(len(DENSE)) if len(wanted) == size else [len(DENSE) - 1]  # error control reads the last
-        for i in code.each(size):
-            code.set(self.end[i], self.point[i] + self.error[i])
-            self._fit_curve(rows, i)
-        for i in wanted if len(wanted) < size else ():
-            self._fit_curve(range(len(DENSE) - 1), i)
+    def finish(self, i: int | Index) -> None:
+        self.code.set(self.end[i], self.point[i] + self.error[i])
+
+    def curve_term(self, power: int, i: int | Index) -> Expr:
+        return dot(DENSE[power], (k[i] for k in self.k))
+
+    def fit_curve(self, i: int | Index) -> None:
+        for power, row in enumerate(self.curve):
+            self.code.set(row[i], self.curve_term(power, i))
 
     def size(self, i: int | Index) -> Expr:
         return maximum(abs(self.start[i]), abs(self.end[i]))
@@ -56,10 +57,6 @@ class Stages:
             fma(x, fma(1 - x, fma(x, fma(x, p2, p1), p0), end - start), start)
             for start, end, p0, p1, p2 in zip(self.start, self.end, *self.curve, strict=True)
         ]
-
-    def _fit_curve(self, rows: Iterable[int], i: int | Index) -> None:
-        for row in rows:
-            self.code.set(self.curve[row][i], dot(DENSE[row], (k[i] for k in self.k)))
 
 
 class Rosenbrock:
@@ -78,7 +75,8 @@ class Rosenbrock:
         self.jacobian = slopes
         self._mass = [ZERO if state in lane.system.algebraic else ONE for state in self.states]
         self.h, self.inverse_h, self._stage_time, self._drift_weight = lane.memory.array(4, scratch=True)
-        self.stages = Stages(self.code, lane.states, lane.memory.array(1 + len(DENSE), size, scratch=True))
+        self.stages = Stages(self.code, lane.states, lane.memory.array(RESULT_ROWS, size, scratch=True))
+        self.stage_variables = [self._stage_time, self._drift_weight, *self.stages.point]
 
     def attempt(self, h: Expr, after_stage: Callable[[int | Index], None]) -> None:
         code = self.code
@@ -90,7 +88,8 @@ class Rosenbrock:
         self._factors = self._factorise(self.lane, matrix, len(self.states))
 
         def stage_body(stage: int | Index) -> None:
-            self.solve_stage(self.stages, stage, self.at_stage(self.rates), drift)
+            pairs = zip(drift, self.at_stage(self.rates), strict=True)
+            self.solve_stage(self.stages, stage, [fma(self._drift_weight, *pair) for pair in pairs])
             after_stage(stage)
 
         self.run(self.stages, stage_body)
@@ -105,14 +104,16 @@ class Rosenbrock:
 
         stages.run(solve_stage)
 
-    def solve_stage(
-        self, stages: Stages, stage: int | Index, rates: Sequence[Expr], drift: Sequence[Expr]
-    ) -> None:
-        right = [
-            dot([mass * self.inverse_h, self._drift_weight], [history, slope], rate)
-            for mass, history, slope, rate in zip(self._mass, stages.k[stage], drift, rates, strict=True)
-        ]
+    def solve_stage(self, stages: Stages, stage: int | Index, forcing: Sequence[Expr]) -> None:
+        parts = zip(self._mass, stages.k[stage], forcing, strict=True)
+        right = [fma(mass * self.inverse_h, history, force) for mass, history, force in parts]
         self._factors.solve(right, stages.k[stage])
+
+    def model_terms(self, k: Sequence[Expr]) -> list[Expr]:
+        """All of a stage's equation that the model enters, f(u) + J k + h d df/dt, with nothing hoisted."""
+        rates = list(self.lane.system.rates.values())
+        linear = tangents(rates, {TIME: self._drift_weight, **dict(zip(self.states, k, strict=True))})
+        return [rate + part for rate, part in zip(self.at_stage(rates), linear, strict=True)]
 
     def within(self, formulas: Sequence[Expr], x: Operand, time: Expr | None = None) -> list[Expr]:
         """Formulas at a fraction of the step just attempted."""

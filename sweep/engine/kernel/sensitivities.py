@@ -1,69 +1,99 @@
 """Forward sensitivities: the exact derivative of a step, one unknown after another, on the step's own LU.
 
-Differentiating W k = f(u) + ... gives W dk = df(u) + dJ k + ..., where dJ is the Jacobian's tangent.
+A stage's equation is linear in the tangents. Its coefficients are the same for all unknowns, so they are
+noted once, while the states take their step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sweep.engine.codegen.memory import Index
-from sweep.engine.kernel.constants import still_parts
-from sweep.engine.kernel.rosenbrock import STAGES, Rosenbrock, Stages
-from sweep.engine.kernel.tableau import DENSE
-from sweep.expressions import TIME, Expr, substitute, walk
-from sweep.expressions.functions import fma
+from sweep.engine.kernel.constants import Constants
+from sweep.engine.kernel.rosenbrock import RESULT_ROWS, STAGES, Rosenbrock, Stages
+from sweep.expressions import TIME, ZERO, Expr, gradients, substitute, walk
+from sweep.expressions.functions import dot
+from sweep.expressions.graph import without_sign
+from sweep.expressions.traversal import dependents
+
+Sparse = list[dict[int, Expr]]  # for each state, its entries by position
 
 
 class Sensitivities:
-    def __init__(self, stepper: Rosenbrock) -> None:
-        self.stepper = stepper
+    def __init__(self, stepper: Rosenbrock, constants: Constants) -> None:
+        self.stepper, self._constants = stepper, constants
         self.lane = lane = stepper.lane
-        results = lane.memory.array(lane.column_count, 1 + len(DENSE), len(lane.states), scratch=True)
+        results = lane.memory.array(lane.column_count, RESULT_ROWS, len(lane.states), scratch=True)
         self.stages = Stages(lane.code, lane.tangent_array(lane.states)[lane.column], results[lane.column])
 
-        rates = self._tangents(stepper.rates) if lane.column_count else []
-        # What all unknowns share in a stage is computed once, while the states take their step.
-        self._shared = self._shared_parts(rates)
-        self._shared_values = lane.memory.array(STAGES, len(self._shared), scratch=True)
-        self._rates = rates
+        self._k = list(stepper.stages.k[0])  # stands for the solution of whichever stage is noted
+        self._moving = [TIME, *lane.states, *stepper.stage_variables, *self._k]
+        equations = stepper.model_terms(self._k) if lane.column_count else []
+        self._find_couplings(equations)
+        self._find_forcings(equations)
 
     def note_stage(self, stage: int | Index) -> None:
-        self.lane.code.assign(self._shared_values[stage], self.stepper.at_stage(self._shared))
+        if self.lane.column_count:
+            places = [*self._noted_couplings[stage], *(row[stage] for row in self._noted_forcings)]
+            k = dict(zip(self._k, self.stepper.stages.k[stage], strict=True))
+            self.lane.code.assign(places, substitute([*self._changing_couplings, *self._slots], k))
 
-    def attempt(self, wanted: Sequence[int], judge: Callable[[Stages], None]) -> None:
-        if not self.lane.column_count:
-            return
-        code, stepper = self.lane.code, self.stepper
-        slopes = self._tangents([*stepper.drift, *stepper.jacobian.values()])
-        shared = self._shared_parts(slopes)
-        slopes = substitute(slopes, dict(zip(shared, code.keep_all(shared), strict=True)))
-        for _ in self.lane.columns():
-            kept, size = code.keep_all(slopes), len(stepper.drift)
-            stepper.run(self.stages, self._stage_body(kept[:size], kept[size:]))
-            self.stages.finish(wanted)
-            judge(self.stages)
+    def attempts(self) -> Iterator[Stages]:
+        """The loop over the unknowns, with the stages of each solved."""
+        for column in self.lane.columns():
+            slots = [self._slot_of(row, column) if row else None for row in self._forcings]
+            self.stepper.run(self.stages, partial(self._solve_stage, slots))
+            yield self.stages
 
     def within(self, formulas: Sequence[Expr], x: Expr, time: Expr) -> list[Expr]:
         """The formulas' tangents at a fraction of the step."""
         values = dict(zip(self.stages.start, self.stages.at(x), strict=True))
-        return substitute(self.stepper.within(self._tangents(formulas), x, time), values)
+        return substitute(self.stepper.within(self.lane.tangents(formulas, fixed=[TIME]), x, time), values)
 
-    def _stage_body(self, drift: list[Expr], jacobian: list[Expr]) -> Callable[[int | Index], None]:
-        def body(stage: int | Index) -> None:
-            moved = dict(zip(self._shared, self._shared_values[stage], strict=True))
-            moved.update(zip(self.stages.start, self.stages.point, strict=True))
-            rates, k = substitute(self._rates, moved), self.stepper.stages.k[stage]
-            for (row, column), slope in zip(self.stepper.jacobian, jacobian, strict=True):
-                rates[row] = fma(slope, k[column], rates[row])
-            self.stepper.solve_stage(self.stages, stage, rates, drift)
+    def _find_couplings(self, equations: Sequence[Expr]) -> None:
+        """The coefficients of the tangents: of the stage's point, the step's start and other variables."""
+        lane = self.lane
+        leaves = [node for node in walk(equations) if not node.args and node not in lane.system.unknowns]
+        pairs = zip(leaves, lane.tangents(leaves, fixed=[TIME]), strict=True)
+        tangent_of = {leaf: tangent for leaf, tangent in pairs if tangent is not ZERO}
+        tangent_of.update(zip(self.stepper.stages.point, self.stages.point, strict=True))
+        self._tangents = list(tangent_of.values())
+        self._couplings = self._hoisted(gradients(equations, tangent_of))
+        sizes = dict.fromkeys(map(without_sign, _entries(self._couplings)))
+        changing = dependents(sizes, self._moving)
+        self._changing_couplings = [size for size in sizes if size in changing]
+        self._noted_couplings = lane.memory.array(STAGES, len(self._changing_couplings), scratch=True)
 
-        return body
+    def _find_forcings(self, equations: Sequence[Expr]) -> None:
+        """What each unknown does directly. That is 0 for most states, and all those share a slot."""
+        unknowns = self.lane.system.unknowns
+        slopes = gradients(equations, unknowns)
+        self._forcings = self._hoisted(
+            [{j: unknowns[j] * slope for j, slope in row.items()} for row in slopes]
+        )
+        distinct = dict.fromkeys([ZERO, *_entries(self._forcings)])
+        self._slots = {forcing: slot for slot, forcing in enumerate(distinct)}
+        self._noted_forcings = self.lane.memory.array(len(distinct), STAGES, scratch=True)
 
-    def _tangents(self, formulas: Sequence[Expr]) -> list[Expr]:
-        return self.lane.tangents(formulas, fixed=[TIME])
+    def _hoisted(self, rows: Sparse) -> Sparse:
+        entries = iter(self._constants.hoist(_entries(rows), self._moving))
+        return [{position: next(entries) for position in row} for row in rows]
 
-    def _shared_parts(self, tangents: Sequence[Expr]) -> list[Expr]:
-        """The parts that change from step to step and are the same for all unknowns."""
-        places = self.lane.memory.places
-        columns = [node for node in walk(tangents) if node in places and places[node].strides]
-        moving = {TIME, *self.lane.states}
-        return [part for part in still_parts(tangents, columns) if part.args or part in moving]
+    def _slot_of(self, forcings: dict[int, Expr], column: Index) -> Index:
+        slots = [self._slots[forcings.get(j, ZERO)] for j in range(self.lane.column_count)]
+        return self.lane.code.table(slots)(column)
+
+    def _solve_stage(self, slots: Sequence[Index | None], stage: int | Index) -> None:
+        noted = dict(zip(self._changing_couplings, self._noted_couplings[stage], strict=True))
+        sides = [
+            dot(
+                substitute(list(couplings.values()), noted),
+                [self._tangents[position] for position in couplings],
+                ZERO if slot is None else self._noted_forcings[slot][stage],
+            )
+            for couplings, slot in zip(self._couplings, slots, strict=True)
+        ]
+        self.stepper.solve_stage(self.stages, stage, sides)
+
+
+def _entries(rows: Sparse) -> list[Expr]:
+    return [entry for row in rows for entry in row.values()]

@@ -27,7 +27,7 @@ def is_at_rest(stepper: Rosenbrock, scales: Sequence[Expr]) -> Expr:
     with code.when(rests):
         code.set(rests, _stays_so(stepper, fluxes))
         for _ in lane.columns():
-            slopes = lane.tangents(rates, fixed=[TIME])
+            slopes = lane.tangents(list(lane.system.rates.values()), fixed=[TIME])
             sizes = [gross + flux for gross, flux in zip(gross_fluxes(slopes), fluxes, strict=True)]
             balances = (
                 abs(slope) <= TANGENT_BALANCE * size for slope, size in zip(slopes, sizes, strict=True)

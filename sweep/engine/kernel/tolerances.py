@@ -10,7 +10,7 @@ from math import inf
 from sweep.engine.codegen.memory import Index
 from sweep.engine.kernel.rosenbrock import Rosenbrock
 from sweep.expressions import ONE, TIME, ZERO, Expr, select, walk
-from sweep.expressions.functions import all_of, equal, floor, fma, maximum, minimum, sqrt
+from sweep.expressions.functions import all_of, fma, maximum, minimum, sqrt
 from sweep.expressions.traversal import rebuild
 
 # A state far below its own peak may err by more than rtol, relatively, but by this factor at most ...
@@ -33,7 +33,6 @@ MOST_TIGHTENING = 300
 TIGHTEST, LOOSEST = 1e-10, 1e-3  # unless the user asks for more
 
 ROUNDING = 2e-15
-STEPS_BETWEEN_NOISE_CHECKS = 256
 SMALLEST = 1e-290
 
 
@@ -64,7 +63,7 @@ class Tolerances:
         lane, size = self.lane, len(stepper.states)
         self._peaks = lane.carry(lane.memory.array(size))
         self._borrows, self._floors = lane.memory.array(2, size)
-        self._onset_ends, self._share = lane.memory.array(2)
+        self._onset_ends, self._loans_end, self._share = lane.memory.array(3)
         self.absolute = lane.memory.array(size, scratch=True)  # for the step just attempted
         self.rtol, self._largest, self._in_onset = lane.memory.array(3, scratch=True)
         self._is_amplifying = lane.flags(lane.system.self_amplifying)
@@ -77,13 +76,20 @@ class Tolerances:
         for i in self.code.each(len(self._peaks)):
             self.code.set(self._peaks[i], 0)
 
+    def begin(self) -> None:
+        self.code.set(self._loans_end, -inf)
+
     def restart(self, first_step: Expr) -> None:
         code, atol, end = self.code, self.lane.settings.atol, self.lane.plan.end
         code.set(self._onset_ends, TIME + select(end < inf, ONSET * end, first_step))
+        # A stop soon after another, as at the end of a brief pulse, finds the states still on their way up.
+        stands = code.keep(self._loans_end > TIME)
+        code.set(self._loans_end, select(stands, self._loans_end, self._onset_ends))
         code.set(self._share, select(atol, 0, SHARE_OF_PEAK))
         for i in code.each(len(self._peaks)):
             self.note_peak(i)
-            code.set(self._borrows[i], select(self._peaks[i] | atol, 0, SHARE_OF_LARGEST))
+            loan = select(self._peaks[i] | atol, 0, SHARE_OF_LARGEST)
+            code.set(self._borrows[i], select(stands, self._borrows[i], loan))
             code.set(self._floors[i], atol + SMALLEST)
 
     def note_peak(self, i: int | Index) -> None:
@@ -91,8 +97,8 @@ class Tolerances:
 
     def allow_for_noise(self) -> None:
         """A state whose fluxes cancel is only rounding error, and no step is short enough to follow that."""
-        stepper, checks = self.stepper, (self.lane.steps + 1) * (1 / STEPS_BETWEEN_NOISE_CHECKS)
-        with self.code.when(equal(checks, floor(checks)) & ~self.lane.settings.atol):
+        stepper = self.stepper
+        with self.code.when(~self.lane.settings.atol):
             for i, flux in enumerate(gross_fluxes(stepper.rates)):
                 memory_span = minimum(1 / abs(stepper.jacobian.get((i, i), ZERO)), TIME)
                 self.code.set(self._floors[i], maximum(ROUNDING * flux * memory_span, SMALLEST))
@@ -106,7 +112,7 @@ class Tolerances:
         rtol = wanted * loosening / tightening
         code.set(self.rtol, minimum(maximum(rtol, minimum(wanted, TIGHTEST)), maximum(wanted, LOOSEST)))
         code.set(self._in_onset, self._onset_ends >= TIME + self.stepper.h)
-        code.set(self._largest, largest_of([abs(end) for end in self.stepper.stages.end]))
+        code.set(self._largest, largest_of([abs(value) for value in self.stepper.stages.point]))
 
     def update(self, i: int | Index) -> None:
         size, peak, is_amplifying = self.stepper.stages.size(i), self._peaks[i], self._is_amplifying(i)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from sweep.expressions import TIME, ZERO, Expr, derivative, select, substitute, symbol
-from sweep.expressions.functions import equal, is_nan
+from sweep.expressions.functions import equal, is_nan, minimum
 from sweep.expressions.graph import apply
 from sweep.expressions.traversal import rebuild, rewrite
 
@@ -23,6 +23,12 @@ class Switch:
     def gap(self) -> Expr:
         """What passes through 0, or for a floor through a whole number, when the switch changes."""
         return self.live.args[0] if self.live.op == "floor" else self.live.args[0] - self.live.args[1]
+
+    @property
+    def margin(self) -> Expr:
+        """What changes its sign when the switch changes from its present value."""
+        above = self.gap - self.variable
+        return minimum(above, 1 - above) if self.live.op == "floor" else self.gap
 
     def time_at(self, level: Expr) -> Expr:
         """When a gap that is linear in time reaches the level."""
