@@ -25,7 +25,7 @@ from benchmarks.peer import DEFAULT, FORMS, TIGHT, Peer
 from benchmarks.problems import Problem, deviations
 from sweep.errors import InputError
 
-TOLERANCES = [step * 10.0**-decade for decade in range(4, 11) for step in (10, 7, 5, 3, 2, 1.5)]
+TOLERANCES = [step * 10.0**-decade for decade in range(3, 11) for step in (10, 7, 5, 3, 2, 1.5)]
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 2048
 HEADER = (
     f"{'model':16}{'states':>7}{'samples':>8}  {'peer form':11}{'peer us':>10}{'error':>9}{'failed':>7}"
@@ -143,8 +143,11 @@ def main() -> None:
         print(HEADER)
         marks = [race(problem, arguments.seconds) for problem in group]
         if ratios := [ratio for ratio in marks if ratio]:
-            summary = f"geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}"
-            print(f"{len(ratios)} raced, {marks.count(0.0)} missed or refused: {summary}\n")
+            over, under = sum(ratio > 20 for ratio in ratios), sum(ratio < 5 for ratio in ratios)
+            print(
+                f"{len(ratios)} raced, {marks.count(0.0)} missed or refused: geometric mean"
+                f" {geometric_mean(ratios):.1f}, least {min(ratios):.1f}, {over} over 20, {under} under 5\n"
+            )
 
 
 if __name__ == "__main__":

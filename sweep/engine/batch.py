@@ -16,6 +16,7 @@ from sweep.study.experiments import Experiment
 from sweep.study.solver import Solver
 
 Floats = NDArray[np.float64]
+SetUp = tuple[float, ...]  # an equilibration's duration, and the adjustments
 MOST_EDGE_NUMBERS = 2**22  # at once; with long protocols, rows are run a part at a time
 NO_TRANSPOSE = np.frombuffer(b"N", np.uint8)
 
@@ -61,16 +62,15 @@ class Batch:
             samples=samples.astype(np.float64),
             times=self._all_times,
             edges=edges,
-            carried=kernel.run.private_buffer(len(self._equilibrations) * rows * kernel.carried_size),
             lapack_factor=kernel.lapack[0],
             lapack_solve=kernel.lapack[1],
             lapack_letter=NO_TRANSPOSE,
         )
+        starts: dict[SetUp, int] = {}
         if self._equilibrations:
-            self._launch(kernel, buffers, self._equilibration_plans(rows), outputs=0)
-        buffers = self._launch(
-            kernel, buffers, self._experiment_plans(rows, outputs, port_plans), outputs[-1]
-        )
+            buffers, starts = self._equilibrated(kernel, buffers)
+        plans = self._experiment_plans(starts, outputs, port_plans)
+        buffers = self._launch(kernel, buffers, plans, outputs[-1])
         outcomes = []
         for i, (times, summary) in enumerate(zip(self.times, buffers.summaries, strict=True)):
             trajectories, sensitivities = (
@@ -83,6 +83,28 @@ class Batch:
                 Outcome(trajectories, summary[:, 1:], status, np.full(rows, is_second_try), by_unknown)
             )
         return outcomes
+
+    def _equilibrated(self, kernel: Kernel, buffers: Buffers) -> tuple[Buffers, dict[SetUp, int]]:
+        """The buffers with what is carried, and each set-up's first row in that."""
+        distinct, origins = self._distinct_rows(buffers.arguments)
+        starts = {set_up: number * len(distinct) for number, set_up in enumerate(self._equilibrations)}
+        no_edges = [*PortPlan(first_edge=0, row_stride=0, is_relative=0, holds=0)] * len(self.system.ports)
+        plans = [
+            [*Plan(0, set_up[0], 0, 0, 0, resume_from=-1, save_to=start), *set_up[1:], *no_edges]
+            for set_up, start in starts.items()
+        ]
+        carried = kernel.run.private_buffer(len(starts) * len(distinct) * kernel.carried_size)
+        rows = {"arguments": buffers.arguments[distinct], "samples": buffers.samples[distinct]}
+        self._launch(kernel, buffers._replace(carried=carried, **rows), plans, outputs=0)
+        return buffers._replace(carried=carried, origins=origins.astype(np.float64)), starts
+
+    def _distinct_rows(self, arguments: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Rows that differ only in their inputs equilibrate alike. Gives one of each kind, and each's kind."""
+        used = self.compiled.arguments_of_an_equilibration
+        if used is None or len(used) == arguments.shape[1]:
+            return np.arange(len(arguments)), np.arange(len(arguments))
+        bits = np.ascontiguousarray(arguments[:, used]).view(np.uint64)
+        return np.unique(bits, axis=0, return_index=True, return_inverse=True)[1:]
 
     def _launch(self, kernel: Kernel, buffers: Buffers, plans: list[list[float]], outputs: int) -> Buffers:
         rows, solver, system = len(buffers.samples), self.solver, self.system
@@ -106,18 +128,10 @@ class Batch:
             numbers += (0.0, factor * experiment.set[name]) if name in experiment.set else (factor, 0.0)
         return numbers
 
-    def _equilibration_plans(self, rows: int) -> list[list[float]]:
-        no_edges = [*PortPlan(first_edge=0, row_stride=0, is_relative=0, holds=0)] * len(self.system.ports)
-        return [
-            [*Plan(0, duration, 0, 0, 0, resume_from=-1, save_to=number * rows), *adjustments, *no_edges]
-            for number, (duration, *adjustments) in enumerate(self._equilibrations)
-        ]
-
     def _experiment_plans(
-        self, rows: int, outputs: NDArray[np.int64], port_plans: list[list[float]]
+        self, starts: Mapping[SetUp, int], outputs: NDArray[np.int64], port_plans: list[list[float]]
     ) -> list[list[float]]:
         plans, first_time = [], 1
-        starts = {set_up: number * rows for number, set_up in enumerate(self._equilibrations)}
         for i, (times, set_up) in enumerate(zip(self.times, self._set_ups, strict=True)):
             plan = Plan(
                 1, times[-1], first_time, len(times), outputs[i], starts[set_up] if set_up else -1, -1

@@ -4,7 +4,7 @@ import hashlib
 import struct
 import threading
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,16 @@ class Compiled:
     def kernel(self, is_second_try: bool) -> Kernel:
         with _compiling:
             return self._second_try if is_second_try else self._first_try
+
+    @cached_property
+    def arguments_of_an_equilibration(self) -> list[int] | None:
+        """The positions of those that it depends on. None if it also draws by the sample's number."""
+        system = self.system
+        if system.firing or any(event.priority is not None for event in system.events):
+            return None
+        _, nodes = _described(replace(system, arguments=(), unknowns=()))
+        used = {name for op, name, _ in nodes if op == "symbol"}
+        return [position for position, argument in enumerate(system.arguments) if argument.data in used]
 
     @cached_property
     def _first_try(self) -> Kernel:

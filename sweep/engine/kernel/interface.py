@@ -19,6 +19,7 @@ class Buffers(NamedTuple, Generic[T]):
     times: T  # each experiment's, followed by NaN
     edges: T
     carried: T  # all that an equilibration leaves to the runs that start from it
+    origins: T  # (row,), which row's equilibration each starts from
     trajectories: T  # (row, time, observable) for each plan
     sensitivities: T  # (row, time, unknown, observable) for each plan
     summaries: T  # (run, status and then features)

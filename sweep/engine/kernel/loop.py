@@ -89,7 +89,7 @@ class Loop:
             self.stepper.reset()
         if self.system.equilibrates:
             with code.when(lane.plan.resume_from >= 0):
-                self._carry(lane.plan.resume_from, buffers.carried.read)
+                self._carry(lane.plan.resume_from + buffers.origins.lookup(lane.row), buffers.carried.read)
                 code.set(lane.status, select(equal(lane.status, Status.OK), Status.NOT_COMPUTED, lane.status))
                 self.events.rewind()
         lane.assign([TIME], [0])
@@ -106,10 +106,10 @@ class Loop:
         lane.buffers.summaries.write(lane.run * summary.size, summary)
         if self.system.equilibrates:
             with self.code.when(lane.plan.save_to >= 0):
-                self._carry(lane.plan.save_to, lane.buffers.carried.write)
+                self._carry(lane.plan.save_to + lane.row, lane.buffers.carried.write)
 
-    def _carry(self, first_row: Expr, copy: Callable[[Expr, Array], None]) -> None:
-        position = (first_row + self.lane.row) * self.carried_size
+    def _carry(self, row: Expr, copy: Callable[[Expr, Array], None]) -> None:
+        position = row * self.carried_size
         for array in self.lane.carried:
             copy(position, array)
             position += array.size

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -114,3 +116,12 @@ def test_long_protocols_are_run_a_part_at_a_time(run):
     pulses = {"level": "dose", "width": 1, "gap": 1, "count": 1000, "base": 0}
     outcome = run(MODEL, "x", [2000], {"dose": level}, inputs={"u": {"pulses": pulses}})
     assert_allclose(outcome.trajectories.ravel(), 1000 * level)
+
+
+def test_a_brief_pulse_into_a_long_cascade_at_rest_takes_few_steps(run):
+    """Its states rise from 0 as high powers of time, and are still negligible when the pulse ends."""
+    text = "u = 0; x0' = u - x0; x0 = 0; pool' = -1e-9*pool; pool = 1\n"
+    text += "\n".join(f"x{i}' = x{i - 1} - x{i}; x{i} = 0" for i in range(1, 20))
+    inputs = {"u": {"steps": [[1, 1e6], [1 + 1e-6, 0]]}}
+    outcome = run(text, "x19", [21], inputs=inputs, solver={"max_steps": 200})
+    assert_allclose(outcome.trajectories[0, 0, 0], 20.0**19 * np.exp(-20) / math.factorial(19), rtol=1e-4)

@@ -174,3 +174,9 @@ def test_a_large_dense_system_against_its_matrix_exponential(run):
     text = "\n".join(f"x{i}' = {row}; x{i} = {i}" for i, row in enumerate(rows))
     outcome = run(text, [f"x{i}" for i in range(size)], [0.5])
     assert_allclose(outcome.trajectories[0, 0], expm(0.5 * rates) @ np.arange(size), rtol=1e-5)
+
+
+def test_a_run_that_is_caught_at_a_pole_is_given_up_long_before_its_steps_run_out(run):
+    """x reaches 100 at time 1/2, and is then thrown from side to side."""
+    outcome = run("x' = -1/(x - 100); x = 101", "x", [1], solver={"max_steps": 2000})
+    assert outcome.status[0] == Status.STEP_TOO_SMALL

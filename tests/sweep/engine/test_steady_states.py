@@ -71,3 +71,19 @@ def test_a_run_is_not_at_rest_before_a_late_stimulus(run, onset):
 def test_a_population_that_regrows_from_almost_nothing_is_not_at_rest(run):
     doses = {"x": {"steps": [[1, 1e-30]]}}
     assert run("x' = x*(1 - x); x = 1", "x", [np.inf], inputs=doses).trajectories.item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("rates", [[1, 2, 1, 2], [1, 1, 1, 1]])
+def test_rows_that_differ_only_in_their_inputs_start_from_their_own_steady_state(run, rates):
+    k, dose = np.array(rates, float), np.array([1.0, 2, 3, 4])
+    options = {"equilibrate": True, "inputs": {"x": {"doses": [[0, "dose"]]}}, "unknowns": ["k", "dose"]}
+    outcome = run("x' = 1 - k*x; x = 0; k = 1", "x", [1], {"k": k, "dose": dose}, **options)
+    left = dose * np.exp(-k)
+    assert_allclose(outcome.trajectories[:, 0, 0], 1 / k + left, rtol=1e-5)
+    assert_allclose(outcome.sensitivities[:, 0, 0], np.column_stack([-1 / k - k * left, left]), rtol=1e-5)
+
+
+def test_rows_that_differ_in_nothing_else_share_one_equilibration(run):
+    options = {"equilibrate": True, "inputs": {"x": {"doses": [[0, "dose"]]}}}
+    outcome = run("x' = 1 - x; x = 0", "x", [1], {"dose": [1, 2]}, **options)
+    assert_allclose(outcome.trajectories[:, 0, 0], 1 + np.array([1, 2]) / np.e, rtol=1e-5)
