@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.engine.compiled import Compiled, Kernel
 from sweep.engine.edges import edge_table, is_valid, numbers_in_a_row
+from sweep.engine.kernel.forms import Form
 from sweep.engine.kernel.interface import Buffers, Plan, PortPlan, Settings
 from sweep.engine.outcome import Outcome, Status
 from sweep.study.experiments import Experiment
@@ -52,7 +53,9 @@ class Batch:
         return [Outcome.joined(outcomes) for outcomes in zip(*parts, strict=True)]
 
     def _run_at_once(self, values: Floats, samples: NDArray[np.int64], is_second_try: bool) -> list[Outcome]:
-        kernel, system, rows = self.compiled.kernel(is_second_try), self.system, len(values)
+        system, rows = self.system, len(values)
+        form = Form.SECOND_TRY if is_second_try else self.compiled.form_for(rows * len(self.experiments))
+        kernel = self.compiled.kernel(form)
         extra = list(self.compiled.start.extra_arguments.values())
         arguments = np.ascontiguousarray(np.hstack([values, np.tile(extra, (rows, 1))]) if extra else values)
         edges, port_plans, valid = self._edges(arguments)
@@ -99,7 +102,7 @@ class Batch:
         return buffers._replace(carried=carried, origins=origins.astype(np.float64)), starts
 
     def _distinct_rows(self, arguments: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Rows that differ only in their inputs equilibrate alike. Gives one of each kind, and each's kind."""
+        """One row of each kind, and each row's kind. Rows that differ only in inputs equilibrate alike."""
         used = self.compiled.arguments_of_an_equilibration
         if used is None or len(used) == arguments.shape[1]:
             return np.arange(len(arguments)), np.arange(len(arguments))

@@ -9,6 +9,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from sweep.engine.kernel.forms import Form, is_small
 from sweep.engine.system.flatten import Problem, System, flatten
 from sweep.expressions import Expr, walk
 
@@ -18,22 +19,22 @@ _compiling = threading.RLock()
 
 
 class Kernel:
-    def __init__(self, system: System, device: str, is_second_try: bool) -> None:
+    def __init__(self, system: System, device: str, form: Form) -> None:
         from sweep.engine.codegen import cpu, cuda
         from sweep.engine.codegen.cache import cached
 
-        self._system, self._device, self._is_second_try = system, device, is_second_try
+        self._system, self._device, self._form = system, device, form
         self._target: Any = {"cpu": cpu, "cuda": cuda}[device]
-        key = repr((_source_digest(), self._target.identity(), is_second_try, _described(system)))
+        key = repr((_source_digest(), self._target.identity(), form, _described(system)))
         entry = cached(key, self._build)
         width, slots, self.carried_size = HEADER.unpack_from(entry)
         self.run = self._target.Program(entry[HEADER.size :], width, slots)
-        self.lapack = _lapack() if is_second_try else (0, 0)
+        self.lapack = _lapack() if form is Form.SECOND_TRY else (0, 0)
 
     def _build(self) -> bytes:
         from sweep.engine.kernel.assembly import written_loop
 
-        loop = written_loop(self._system, self._device, self._is_second_try)
+        loop = written_loop(self._system, self._device, self._form)
         binary = self._target.build(loop.code)
         return HEADER.pack(loop.code.width, loop.code.memory.size, loop.carried_size) + binary
 
@@ -42,10 +43,20 @@ class Compiled:
     def __init__(self, problem: Problem, device: str) -> None:
         self.problem, self._device = problem, device
         self.system, self.start = flatten(problem)
+        self._may_be_narrow = device == "cpu" and not is_small(self.system, device)
+        self._kernels: dict[Form, Kernel] = {}
 
-    def kernel(self, is_second_try: bool) -> Kernel:
+    def kernel(self, form: Form) -> Kernel:
         with _compiling:
-            return self._second_try if is_second_try else self._first_try
+            if form not in self._kernels:
+                device = "cpu" if form is Form.SECOND_TRY else self._device
+                self._kernels[form] = Kernel(self.system, device, form)
+            return self._kernels[form]
+
+    def form_for(self, runs: int) -> Form:
+        """A narrow kernel is not worth a second compilation."""
+        is_free = Form.NARROW in self._kernels or Form.WIDE not in self._kernels
+        return Form.NARROW if self._may_be_narrow and is_free and runs <= Form.NARROW.value else Form.WIDE
 
     @cached_property
     def arguments_of_an_equilibration(self) -> list[int] | None:
@@ -56,14 +67,6 @@ class Compiled:
         _, nodes = _described(replace(system, arguments=(), unknowns=()))
         used = {name for op, name, _ in nodes if op == "symbol"}
         return [position for position, argument in enumerate(system.arguments) if argument.data in used]
-
-    @cached_property
-    def _first_try(self) -> Kernel:
-        return Kernel(self.system, self._device, is_second_try=False)
-
-    @cached_property
-    def _second_try(self) -> Kernel:
-        return Kernel(self.system, "cpu", is_second_try=True)
 
 
 _shared = lru_cache(maxsize=64)(Compiled)

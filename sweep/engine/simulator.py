@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sweep.engine.batch import Batch
 from sweep.engine.checks import Checks
 from sweep.engine.compiled import compiled
+from sweep.engine.kernel.forms import Form
 from sweep.engine.outcome import Outcome, Status
 from sweep.engine.system.firing import STEPS_FOR_ONE, Stochastic, own_features
 from sweep.engine.system.flatten import Problem
@@ -69,7 +70,7 @@ class Simulator:
             solver = solver.replace(max_steps=solver.max_steps * STEPS_FOR_ONE)
 
         self._names, self._varied_count = list(experiments), len(varied)
-        self._batches = {}
+        self.batches = {}
         for group in groups.values():
             problem = Problem(
                 model,
@@ -81,19 +82,19 @@ class Simulator:
                 Shape.of(group.values()),
                 stochastic,
             )
-            self._batches[tuple(group)] = Batch(compiled(problem, device), list(group.values()), solver, seed)
+            self.batches[tuple(group)] = Batch(compiled(problem, device), list(group.values()), solver, seed)
 
     def compile(self) -> None:
         """Do now what the first run would otherwise wait for."""
-        for batch in self._batches.values():
-            batch.compiled.kernel(is_second_try=False)
+        for batch in self.batches.values():
+            batch.compiled.kernel(Form.WIDE)
 
     def run(self, values: ArrayLike, samples: ArrayLike) -> dict[str, Outcome]:
         """`values` is (row, varied name). `samples` numbers the rows, which keys their random draws."""
         samples = np.asarray(samples, np.int64)
         values = np.asarray(values, np.float64).reshape(len(samples), self._varied_count)
         outcomes = {}
-        for names, batch in self._batches.items():
+        for names, batch in self.batches.items():
             for i, outcome in enumerate(batch.run(values, samples, is_second_try=False)):
                 if (outcome.status != Status.OK).any():
                     _try_again(batch, i, outcome, values, samples)

@@ -225,6 +225,6 @@ def check_names(tables: Mapping[str, Sequence[str]]) -> None:
                 )
             if not _USABLE_NAME.fullmatch(name):
                 raise InputError(
-                    f"{location(table, name)}: this cannot name an array. Use letters, digits and _."
+                    f"{location(table, name)}: this cannot name an array. Use up to 100 letters, digits or _."
                 )
             owners[name] = f"an entry of [{table}]"

@@ -144,6 +144,16 @@ def test_bits_do_not_depend_on_the_other_rows(run):
             assert_array_equal(getattr(apart, part), getattr(together, part)[rows])
 
 
+def test_a_large_system_gives_the_same_bits_in_its_narrow_and_its_wide_kernel(run):
+    text = "x0' = -k*x0^1.5; x0 = 1; k = 1\n"
+    text += "\n".join(f"x{i}' = x{i - 1} - {i}*x{i}; x{i} = 0" for i in range(1, 50))
+    k = np.linspace(0.5, 2, 9)
+    few, many = (run(text, ["x3", "x49"], [1, 9], {"k": rows}, unknowns=["k"]) for rows in (k[:2], k))
+    assert np.isfinite(many.sensitivities).all()
+    assert_array_equal(few.trajectories, many.trajectories[:2])
+    assert_array_equal(few.sensitivities, many.sensitivities[:2])
+
+
 def test_a_nonlinear_algebraic_rule(run):
     t = np.linspace(0, 3, 7)
     outcome = run("x' = -k*x; 0 = z^3 + z - x; x = 10; k = 1; var z = 1", "z", t, unknowns=["k"])
