@@ -1,5 +1,7 @@
-"""A search's chosen experiments as files: a study that runs as it is, or a schedule for the bench."""
+"""Chosen experiments as files: a study that runs as it is, a PEtab problem, or a schedule for the bench."""
 
+from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ import xarray as xr
 
 from cluster import petab
 from cluster.files import write_files
+from cluster.ranked import ranked_experiments, study_of_ranked
 from cluster.records import restore_job
 from cluster.toml_text import as_toml
 from designs.protocols import Protocols
@@ -29,7 +32,7 @@ _STUDY_HEADER = "# The experiments that a search chose, with those that were don
 def open_search(cube: Address) -> xr.Dataset:
     results = open_cube(cube)
     if results.attrs["job"] != SearchJob.kind:
-        raise InputError(f"Only a [search] chooses experiments, and {cube} holds a [{results.attrs['job']}].")
+        raise InputError(f"Only a [search] has protocols, and {cube} holds a [{results.attrs['job']}].")
     return results
 
 
@@ -44,26 +47,47 @@ def chosen_experiments(cube: Address, *, trust_code: bool = False) -> tuple[Sear
 
 
 def export(
-    cube: Address, output: str | PathLike[str], *, overwrite: bool = False, trust_code: bool = False
+    cube: Address,
+    output: str | PathLike[str],
+    experiments: Sequence[str] = (),
+    *,
+    overwrite: bool = False,
+    trust_code: bool = False,
 ) -> list[Path]:
-    """Write a study (.toml), a PEtab problem (.yaml) or a schedule (.csv). Returns the files."""
-    path = Path(output)
+    """Write a study (.toml), a PEtab problem (.yaml) or a schedule (.csv). Returns the files.
+
+    `experiments` picks from a ranking, by default those ranked first.
+    """
+    path, kind = Path(output), StoredCube(cube).attributes["job"]
     suffix = path.suffix.lower()
-    if suffix not in (".toml", ".csv", *petab.SUFFIXES):
+    if kind == "information":
+        if suffix not in (".csv", *petab.SUFFIXES):
+            raise InputError(f"A ranking is exported as PEtab (.yaml) or a schedule (.csv), not {path.name}.")
+        study, chosen = ranked_experiments(cube, experiments, trust_code=trust_code)
+        narrowed = partial(study_of_ranked, study, chosen)
+    elif kind == SearchJob.kind:
+        if experiments:
+            raise InputError("--experiments picks from a ranking. A search's set is written as a whole.")
+        if suffix not in (".toml", ".csv", *petab.SUFFIXES):
+            raise InputError(
+                f"Export writes a study (.toml), PEtab (.yaml) or a schedule (.csv), not {path.name}."
+            )
+        job, chosen = chosen_experiments(cube, trust_code=trust_code)
+        study, narrowed = job.study, partial(_study_of, job, chosen)
+    else:
         raise InputError(
-            f"Export writes a study (.toml), PEtab (.yaml) or a schedule (.csv), not {path.name}."
+            f"{cube} holds the results of [{kind}]. Only [search] and [information] choose experiments."
         )
-    job, chosen = chosen_experiments(cube, trust_code=trust_code)
     if suffix == ".toml":
-        files = _study_files(_study_of(job, chosen), path)
+        files = _study_files(narrowed(), path)
     elif suffix == ".csv":
-        table = schedule(chosen, job.study.space.nominal).map(as_text_in_spreadsheets)
+        table = schedule(chosen, study.space.nominal).map(as_text_in_spreadsheets)
         files = {path: table.to_csv(index=False, lineterminator="\n").encode()}
     else:
         petab.require_library()
         from cluster.petab.exporting import petab_files
 
-        files = petab_files(_study_of(job, chosen), path)
+        files = petab_files(narrowed(), path)
     return write_files(files, overwrite, "Name another file, or replace it with --overwrite.")
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cluster.job_types import FILE_KEYS, JOB_TYPES, build_job
+from cluster.job_types import JOB_TYPES, build_job, named_files
 from sweep.errors import InputError
 from sweep.jobs.job import Job
 
@@ -23,8 +23,8 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
     document = _parse(path)
-    for keys in FILE_KEYS:
-        _anchor(document, keys, path.parent)
+    for table, key in named_files(document):
+        table[key] = str(path.parent / Path(table[key]).expanduser())
     base = document.pop("extends", None)
     if base is None:
         return document
@@ -52,13 +52,3 @@ def _parse(path: Path) -> dict[str, Any]:
         is_model = path.suffix.lower() in (".xml", ".sbml", ".ant", ".py", ".yaml", ".yml")
         hint = f" To write a study for a model, use `sweep init {path}`." if is_model else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
-
-
-def _anchor(table: Any, keys: tuple[str, ...], folder: Path) -> None:
-    if not isinstance(table, dict):
-        return
-    for key in table.keys() if keys[0] == "*" else table.keys() & {keys[0]}:
-        if keys[1:]:
-            _anchor(table[key], keys[1:], folder)
-        elif isinstance(table[key], str):
-            table[key] = str(folder / Path(table[key]).expanduser())

@@ -103,9 +103,10 @@ class SearchJob(Job):
             return self.confirmation.conclusion(results)
         before, after = results.read("identifiable_before")[0], results.read("identifiable")[-1]
         where = "On average over its draws" if self.table.samples else "At the nominal values"
+        why = " More data can lower the count, by raising a correlation." if after < before else ""
         return (
             f"{where}, the chosen set takes the identifiable parameters from {before:.3g} to {after:.3g} of "
-            f"{np.sum(~self.laboratory.unknowns.nuisance)}.\n"
+            f"{np.sum(~self.laboratory.unknowns.nuisance)}.{why}\n"
         ) + comparison(results, self.criterion, self.laboratory.has_prior)
 
     def compile(self) -> None:

@@ -8,7 +8,7 @@ from designs.criteria import CriterionName
 from designs.information.table import Information
 from designs.protocols import Limits
 from designs.stimuli import CountRange, Stimulus
-from sweep.analysis.counting import Thresholds
+from sweep.analysis.thresholds import Thresholds
 from sweep.study.noun import Count, Number, Positive, Whole, one_of
 
 LIMITS = {

@@ -7,7 +7,6 @@ import typer
 
 from cluster.cli.analyze.sources import names_in, save_plot
 from cluster.cli.options import Cube, TrustCode
-from sweep.errors import InputError
 
 
 def export(
@@ -32,26 +31,12 @@ def export(
 ) -> None:
     """Write the experiments that a search or a ranking chose."""
     from cluster import chosen
-    from sweep.cube import StoredCube
 
-    job = StoredCube(cube).attributes["job"]
-    if job == "information":
-        from cluster.ranked import export_ranked
-
-        files = export_ranked(cube, output, names_in(experiments), overwrite=overwrite, trust_code=trust_code)
-    elif job != "search":
-        raise InputError(
-            f"{cube} holds the results of [{job}]. Only [search] and [information] choose experiments."
-        )
-    elif experiments:
-        raise InputError(
-            "--experiments picks from a ranking. A search's set is chosen, and written, as a whole."
-        )
-    elif output.suffix.lower() in (".png", ".svg", ".pdf"):
+    if output.suffix.lower() in (".png", ".svg", ".pdf") and not experiments:
         from designs.plots import plot_protocols
 
         save_plot(output, lambda: plot_protocols(chosen.open_search(cube)))
         files = [output]
     else:
-        files = chosen.export(cube, output, overwrite=overwrite, trust_code=trust_code)
+        files = chosen.export(cube, output, names_in(experiments), overwrite=overwrite, trust_code=trust_code)
     print(*files, sep="\n")

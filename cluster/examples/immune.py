@@ -55,7 +55,7 @@ def simulate(
     return dict(zip(OUTPUTS, census[times.astype(int)].T, strict=True))
 
 
-@njit(boundscheck=True)
+@njit(boundscheck=True, cache=True)
 def _run(injected: np.ndarray, apcs: int, lymphocytes: int, rng: np.random.Generator) -> np.ndarray:
     cells = np.zeros(2 * apcs + 4 * lymphocytes + 16 * B_ROOM * SITES, CELL)
     count = 0

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from designs.information.evidence import bank_sums
 from designs.information.importance import bounds_from
@@ -69,6 +70,15 @@ def _bounds(runs: "StoredRuns", job: InformationJob, group: int, rows: range) ->
     return bounds
 
 
+class Source(NamedTuple):
+    """A stored experiment that serves some of a run's times."""
+
+    run: int
+    experiment: str
+    formulas: list[Expr]  # the run's, in terms of what was kept
+    serves: NDArray[np.bool_]
+
+
 class StoredRuns:
     """A sweep's cube in place of a job's simulator."""
 
@@ -83,28 +93,31 @@ class StoredRuns:
         # A pattern leaves out the targets of inputs, so equal [parameters] need not give equal priors.
         for name in sorted({*self._drawn} ^ {*self._likelihood.scores.names}):
             raise InputError(f"{name} has a distribution in only one of the study and the cube.")
-        self._sources = [self._source(number, run) for number, run in enumerate(self._likelihood.runs)]
+        runs = enumerate(self._likelihood.runs)
+        self._sources = [source for number, run in runs for source in self._sources_of(number, run)]
         self.failures = 0
 
-    def _source(self, number: int, run: Run) -> tuple[str, list[Expr]]:
-        """The stored experiment that serves a run, and the run's formulas in terms of what that kept."""
+    def _sources_of(self, number: int, run: Run) -> list[Source]:
+        """A run serves all experiments with its set-up, so its times may lie in several stored ones."""
         user = self._likelihood.experiments_of(number)[0]
         alike = [name for name, one in self._stored.items() if set_up_of(one) == set_up_of(run.experiment)]
         if not alike:
             raise InputError(
                 f"The cube has no experiment with the inputs, set, scale and equilibration of {user}."
             )
-        causes = []
+        times, sources, causes = run.experiment.output_times, [], []
+        is_absent = np.ones(len(times), bool)
         for name in alike:
             formulas = self._in_stored_terms(name, self._likelihood.formulas_of(number))
-            absent = np.setdiff1d(run.experiment.output_times, self._stored[name].output_times)
-            lacking = [each for each in names_in(formulas) if not self._is_at_hand(each, run.experiment)]
-            if not len(absent) and not lacking:
-                return name, formulas
-            causes.append(
-                f"the time {absent[0]:g}" if len(absent) else f"{lacking[0]}, or a formula that gives it"
-            )
-        raise InputError(f"{user} needs {causes[0]}, which the cube did not keep of {alike[0]}.")
+            if lacking := [each for each in names_in(formulas) if not self._is_at_hand(each, run.experiment)]:
+                causes.append((f"{lacking[0]}, or a formula that gives it", name))
+            elif (serves := is_absent & np.isin(times, self._stored[name].output_times)).any():
+                sources.append(Source(number, name, formulas, serves))
+                is_absent = is_absent & ~serves
+        if is_absent.any():
+            cause, name = causes[0] if causes else (f"the time {times[is_absent][0]:g}", alike[0])
+            raise InputError(f"{user} needs {cause}, which the cube did not keep of {name}.")
+        return sources
 
     def _in_stored_terms(self, experiment: str, formulas: list[Expr]) -> list[Expr]:
         study, measured = self._study, self._stored[experiment].measure
@@ -133,11 +146,16 @@ class StoredRuns:
 
     def prediction(self, rows: range) -> Prediction:
         """Of those of the rows that did not fail."""
-        part, curves = self._cube.isel(sample=slice(rows.start, rows.stop)), {}
+        part, width = self._cube.isel(sample=slice(rows.start, rows.stop)), len(self._likelihood.formulas)
+        curves = {
+            number: np.empty((len(rows), len(run.experiment.output_times), width))
+            for number, run in enumerate(self._likelihood.runs)
+        }
         drawn = dict(zip(self._drawn, part["parameters"].values.T[..., None], strict=True))
-        for number, (name, formulas) in enumerate(self._sources):
+        for number, name, formulas, serves in self._sources:
             experiment = self._likelihood.runs[number].experiment
-            given, times = {**self._study.space.nominal, **drawn, **experiment.set}, experiment.output_times
+            given = {**self._study.space.nominal, **drawn, **experiment.set}
+            times = experiment.output_times[serves]
             values = {
                 each: part[each.removeprefix("stored ")].sel(experiment=name, time=times).values
                 if each.startswith("stored ")
@@ -147,8 +165,8 @@ class StoredRuns:
             columns = [
                 np.broadcast_to(each, (len(rows), len(times))) for each in evaluate(formulas, values, times)
             ]
-            curves[number] = np.stack(columns, axis=-1)
-        status = part["status"].sel(experiment=[name for name, _ in self._sources]).values.max(axis=1)
+            curves[number][:, serves] = np.stack(columns, axis=-1)
+        status = part["status"].sel(experiment=[each.experiment for each in self._sources]).values.max(axis=1)
         mean, sd, status = self._likelihood.from_curves(curves, status, self._likelihood.experiments)
         is_sound = status == Status.OK
         self.failures += int(np.sum(~is_sound))

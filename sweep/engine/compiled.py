@@ -20,8 +20,8 @@ _compiling = threading.RLock()
 
 class Kernel:
     def __init__(self, system: System, device: str, form: Form) -> None:
+        from sweep.cache import cached
         from sweep.engine.codegen import cpu, cuda
-        from sweep.engine.codegen.cache import cached
 
         self._system, self._device, self._form = system, device, form
         self._target: Any = {"cpu": cpu, "cuda": cuda}[device]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.cache import source_file
 from sweep.engine.outcome import Outcome, Status
 from sweep.errors import InputError, suggestion
 from sweep.expressions import Expr, evaluate, names_in
@@ -94,7 +95,8 @@ def find_outputs(
             )
         except (Exception, SystemExit) as error:
             errors.append(error)
-    lines = [frame.lineno for frame in extract_tb(errors[0].__traceback__) if frame.filename == model.file]
+    frames = extract_tb(errors[0].__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == source_file(model.text, model.file)]
     where = f"{model.file}, line {lines[-1]}" if lines else model.file
     raise InputError(
         f"{model.name}() fails at the nominal values ({where}): {type(errors[0]).__name__}: {errors[0]}"

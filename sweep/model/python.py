@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from sweep.cache import source_file
 from sweep.errors import InputError, suggestion
 
 # Arguments that are supplied by name. Every other argument is a parameter of the model.
@@ -86,7 +87,7 @@ def _execute(text: str, file: str) -> ModuleType:
     module.__file__ = file
     sys.modules[module.__name__] = module  # dataclasses and pickle look their module up
     try:
-        exec(compile(text, file, "exec"), vars(module))
+        exec(compile(text, source_file(text, file), "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"Loading {file} raised {type(error).__name__}: {error}") from None
     return module

@@ -128,6 +128,14 @@ def test_a_stored_sweep_is_scored_under_new_noise_times_and_observables(command,
             designs.score_cube(cube, read_study(written(new.replace(old, change))))
 
 
+def test_stored_experiments_that_differ_only_in_their_times_are_both_scored(agrees):
+    cube = cluster.run(
+        written(BASE + "[experiments.late]\ntimes = [3]\n[sweep]\nsamples = 20_000", "sweep.toml")
+    )
+    job = read_study(written('extends = "sweep.toml"\n[information]'))
+    agrees(designs.score_cube(cube, job), {"three": 1.354025, "late": np.log(1 + 10) / 2})
+
+
 def test_a_stored_sweep_must_have_drawn_all_that_a_pattern_now_matches():
     base = 'model = "line.ant"\nparameters."*" = { dist = "lognormal", sigma = 1 }\n'
     base += 'observables.x = { formula = "x", noise = { sd = 1 } }\nexperiments.e.times = [1]\n'

@@ -116,3 +116,13 @@ def test_inputs_are_handed_to_a_function_that_asks_and_otherwise_refused(model):
 def test_a_broken_model_gets_one_message(model, function, parameters, message):
     with pytest.raises(InputError, match=message):
         sweep.simulate(model(function), [0, 1, 2], parameters)
+
+
+def test_numba_caches_a_models_functions_whatever_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEP_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "fast.py").write_text(
+        "import numba\n\n@numba.njit(cache=True)\ndef twice(t):\n    return 2 * t\n\n"
+        "def line(times):\n    return {'x': twice(times)}\n"
+    )
+    assert sweep.simulate(f"{tmp_path / 'fast.py'}:line", [3.0])["x"].item() == 6
+    assert list((tmp_path / "cache").rglob("*twice*.nbc"))

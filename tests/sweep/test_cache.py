@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from sweep.engine.codegen import cache
+from sweep import cache
 
 SCRIPT = """
-from sweep.engine.codegen import cache
+from sweep import cache
 cache.WORTH_KEEPING = 0
 from sweep.engine import Simulator
 from sweep.expressions import symbol

@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. The cache only saves time: whatever goes wrong with it, the caller compiles."""
+"""What is kept on disk to spare compiling. It only saves time: whatever goes wrong, the caller compiles."""
 
 import hashlib
 import os
@@ -34,15 +34,30 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
     return content
 
 
+def source_file(text: str, name: str) -> str:
+    """A lasting file with this text and name, beside which numba can cache. Just the name if none can be."""
+    with suppress(OSError, RuntimeError):
+        path = folder() / "sources" / hashlib.sha256(text.encode()).hexdigest() / Path(name).name
+        if not path.exists():
+            _write(path, text.encode())
+        return str(path)
+    return name
+
+
 def _digest(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).digest()
 
 
 def _store(name: str, entry: bytes) -> None:
-    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder()) as staging:
-        (Path(staging) / name).write_bytes(entry)
-        (Path(staging) / name).replace(folder() / f"{name}.kernel")
+    _write(folder() / f"{name}.kernel", entry)
     by_age = sorted(folder().glob("*.kernel"), key=lambda path: path.stat().st_mtime)
     for old in by_age[:-MOST_ENTRIES]:
         old.unlink()
+
+
+def _write(path: Path, content: bytes) -> None:
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as staging:
+        (Path(staging) / path.name).write_bytes(content)
+        (Path(staging) / path.name).replace(path)
