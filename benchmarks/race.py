@@ -14,6 +14,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from statistics import geometric_mean
 
 import numpy as np
@@ -25,7 +26,9 @@ from benchmarks.peer import DEFAULT, FORMS, TIGHT, Peer
 from benchmarks.problems import Problem, deviations
 from sweep.errors import InputError
 
-TOLERANCES = [step * 10.0**-decade for decade in range(3, 11) for step in (10, 7, 5, 3, 2, 1.5)]
+RUNGS = (10, 7, 5, 3, 2, 1.5)
+TOLERANCES = [rung * 10.0**-decade for decade in range(3, 11) for rung in RUNGS]
+DECADES = TOLERANCES[len(RUNGS) - 1 :: len(RUNGS)]
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 2048
 HEADER = (
     f"{'model':16}{'states':>7}{'samples':>8}  {'peer form':11}{'peer us':>10}{'error':>9}{'failed':>7}"
@@ -102,14 +105,15 @@ def race(problem: Problem, budget: float) -> float | None:
         return None
 
     compile_seconds = cpu_seconds(simulator_for(problem).compile)
-    for rtol in TOLERANCES:
-        simulator = simulator_for(problem, rtol)
-        our_result = run(simulator, values)
-        if error_of(our_result, reference) <= max(target, 1e-10):  # the reference is no better than that
-            break
-    else:
-        print(f"{problem.name:16} missed: error {error_of(our_result, reference):.1e} against {target:.1e}")
+    error_at = cache(lambda rtol: error_of(run(simulator_for(problem, rtol), values), reference))
+    attainable = max(target, 1e-10)  # the reference is no better than that
+    # One rung in each decade shows a miss, without the minutes that all of them can take.
+    if not any(error_at(rtol) <= attainable for rtol in DECADES):
+        print(f"{problem.name:16} missed: error {error_at(DECADES[-1]):.1e} against {target:.1e}")
         return 0.0
+    rtol = next(rtol for rtol in TOLERANCES if error_at(rtol) <= attainable)
+    simulator = simulator_for(problem, rtol)
+    our_result = run(simulator, values)
     # The same samples many times over, since a sweep's blocks are long enough to keep every lane busy.
     block = np.tile(values, (8, 1))
     theirs = Side(cpu_seconds(lambda: peer.run(values), budget) / len(values), target, failures(result))
