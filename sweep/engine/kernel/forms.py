@@ -6,8 +6,8 @@ from sweep.engine.system.flatten import System
 from sweep.expressions import walk
 
 # Beyond these, unrolled code compiles slowly and spills so many registers that loops are faster.
-MOST_UNROLLED_STATES = {"cpu": 45, "cuda": 60}
-MOST_UNROLLED_OPERATIONS = {"cpu": 700, "cuda": 2000}
+MOST_UNROLLED_STATES = {"cpu": 35, "cuda": 60}
+MOST_UNROLLED_OPERATIONS = {"cpu": 600, "cuda": 2000}
 
 
 class Form(Enum):
