@@ -1,4 +1,4 @@
-"""Every table of speed beside the peers, each from a process of its own on one thread. About half an hour.
+"""Every table of speed beside the peers, each from a process of its own on one thread. About 35 minutes.
 
 python -m benchmarks [SECTION ...]
 """
