@@ -13,7 +13,7 @@ import tomli_w
 NOT_RUN = {
     r"python3 -m venv|(\.venv/bin/)?pip install": "installs, as CI has already",
     r"(\.venv/bin/)?pytest": "is a part of these tests",
-    r"python -m benchmarks\.": "is a timing",
+    r"python -m benchmarks\b": "is a timing",
     r".* --device cuda": "needs a GPU",
     r"docker |export SWEEP_TLS=.* SWEEP_USER=": "needs Docker",
     r"kubectl ": "needs Kubernetes",
