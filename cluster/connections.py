@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import dask
 from distributed import Client, LocalCluster, Security
@@ -30,10 +30,25 @@ SAFE_SETTINGS = {
 }
 
 
+class _TidyClient(Client):
+    """A client that fails to start is otherwise closed by the garbage collector, in any thread.
+
+    That takes a lock which Dask holds while it starts the next client or cluster, and so makes that fail.
+    """
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()
+            self._loop_runner.stop()  # `close` leaves the thread running if the connection was refused
+            raise
+
+
 def connect(scheduler: str, tls: str | PathLike[str] | None = None) -> Client:
     """A client of a running scheduler. `tls` is a folder made by `sweep certificates`."""
     try:
-        return Client(
+        return _TidyClient(
             scheduler, security=security(tls) if tls else None, timeout=_CONNECT_SECONDS, set_as_default=False
         )
     except (OSError, TypeError, ValueError, RuntimeError) as error:

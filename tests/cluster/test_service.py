@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -302,6 +303,16 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
     ):
         with pytest.raises(InputError, match="Cannot connect"):
             cluster.connect(scheduler_address, tls)
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_a_failed_connection_leaves_no_thread_behind(protocol, monkeypatch):
+    monkeypatch.setattr("cluster.connections._CONNECT_SECONDS", 0.2)
+    before = set(threading.enumerate())
+    with socket.socket() as unheard, pytest.raises(InputError, match="Cannot connect"):
+        unheard.bind(("127.0.0.1", 0))
+        cluster.connect(f"{protocol}://127.0.0.1:{unheard.getsockname()[1]}")
+    assert not [thread for thread in set(threading.enumerate()) - before if thread.name == "IO loop"]
 
 
 def test_local_processes_admit_nobody_else(tmp_path):
