@@ -11,6 +11,7 @@ _TIME = re.compile(
     r"time([_ ]*[(\[]?(s|secs?|seconds|mins?|minutes|h|hrs?|hours|d|days)[)\]]?)?", re.IGNORECASE
 )
 _REPLICATE = re.compile(r"(sample|cell|replicate|track)([_ ]?id)?", re.IGNORECASE)
+_MOST_DOSES, _FEWEST_AT_A_DOSE, _MOST_UNEVEN = 32, 10, 20
 
 
 def time_column(table: pd.DataFrame) -> str | None:
@@ -37,10 +38,29 @@ def columns_of_numbers(table: pd.DataFrame, besides: Iterable[str]) -> list[str]
     return [str(name) for name, column in table.items() if name not in bookkeeping and holds_numbers(column)]
 
 
-def mixed_labels(table: pd.DataFrame, besides: Iterable[str]) -> list[str]:
-    """Columns of text, such as a treatment, that put the rows into a few groups."""
-    labels = table.drop(columns=list(besides), errors="ignore").select_dtypes(exclude="number").nunique()
-    return list(labels.index[labels.between(2, len(table) / 10)])
+def treatments(table: pd.DataFrame, within: Sequence[str], besides: Iterable[str]) -> list[str]:
+    """The columns, such as a drug or a dose, that divide the groups of `within` into smaller groups.
+
+    Text does unless it names single rows, and numbers do if they are like doses.
+    """
+    levels = table.drop(columns=[*within, *besides], errors="ignore").nunique(dropna=False)
+    found: list[str] = []
+
+    def groups(names: list[str]) -> int:
+        return len(table.drop_duplicates(names)) if names else 1
+
+    for name in map(str, levels[levels.between(2, len(table) / 2)].sort_values(kind="stable").index):
+        if holds_numbers(table[name]) and not _is_like_doses(table[name]):
+            continue
+        if groups([*within, *found]) < groups([*within, *found, name]) <= len(table) / 2:
+            found.append(name)
+    return found
+
+
+def _is_like_doses(column: pd.Series) -> bool:
+    """A few values, each of them often. Molecule counts have rare high values."""
+    sizes = column.value_counts(dropna=False)
+    return len(sizes) <= _MOST_DOSES and sizes.min() >= max(_FEWEST_AT_A_DOSE, sizes.max() / _MOST_UNEVEN)
 
 
 def courses_by(table: pd.DataFrame, keys: Sequence[str], time: str, values: Sequence[str]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.headings import columns_of_numbers, mixed_labels, time_column
+from sweep.analysis.headings import columns_of_numbers, time_column, treatments
 from sweep.analysis.observations import Rows, observe
 from sweep.analysis.samples import numbered, some_samples
 from sweep.analysis.selection import Source, matching, results_in, selected
@@ -18,29 +18,31 @@ MOST_SAMPLES = 10_000
 
 
 def noise_of(
-    source: Source, names: Sequence[str] = (), select: Mapping[str, Any] | None = None, by: Sequence[str] = ()
+    source: Source,
+    names: Sequence[str] = (),
+    select: Mapping[str, Any] | None = None,
+    by: Sequence[str] = (),
+    pool: Sequence[str] = (),
 ) -> xr.Dataset:
     """`mean`, `variance`, `cv` and `fano` by observable, and the variance's parts: `intrinsic`, `extrinsic`.
 
-    The source is a cube of [cells], or a table with a row for each cell. What it cannot tell is NaN. A
-    table's Fano factor is in its own units, and a cube's in molecules.
+    The source is a cube of [cells], or a table with a row for each cell, whose times and treatments are kept
+    apart unless they are in `pool`. What it cannot tell is NaN. A table's Fano factor is in its own units,
+    and a cube's in molecules.
     """
-    rows, mixed = Rows(select or {}, by), []
+    rows = Rows(select or {}, by, pool)
     if isinstance(source, pd.DataFrame):
         found = _of_table(source, names, rows)
-        mixed = mixed_labels(source, [*rows.select, *by, "observable"])
+    elif pool:
+        raise InputError("--pool is for tables. Each of a cube's populations has a noise of its own.")
     else:
         rows.check_fit_for_a_cube()
         found = _of_cube(source, names, rows.select)
     with np.errstate(all="ignore"):
-        return (
-            found.drop_vars("molecules")
-            .assign_attrs(mixed=mixed)
-            .assign(
-                extrinsic=found["variance"] - found["intrinsic"],
-                cv=np.sqrt(found["variance"]) / abs(found["mean"]),
-                fano=found["molecules"] * found["variance"] / found["mean"],
-            )
+        return found.drop_vars("molecules").assign(
+            extrinsic=found["variance"] - found["intrinsic"],
+            cv=np.sqrt(found["variance"]) / abs(found["mean"]),
+            fano=found["molecules"] * found["variance"] / found["mean"],
         )
 
 
@@ -72,14 +74,19 @@ def _of_cube(cube: xr.Dataset, names: Sequence[str], select: Mapping[str, Any]) 
 
 
 def _of_table(table: pd.DataFrame, names: Sequence[str], rows: Rows) -> xr.Dataset:
-    names = names or columns_of_numbers(table, [*rows.select, *rows.by])
+    # A long table, as a fit's data are, has a column that is named like a dimension of the result.
+    table = selected(table, rows.select).rename(columns={"observable": "measured"})
+    asked = [name for name in rows.by if name != "observable"]
+    names, pooled, by = (matching(each, list(table.columns), "column") for each in (names, rows.pool, asked))
+    always = ("measured", time_column(table) or "time")
+    by += [name for name in always if name in table and name not in (*by, *pooled)]
+    found = treatments(table, by, [*names, *pooled])
+    table = table.assign(**{name: _labelled(table[name]) for name in found if table[name].hasnans})
+    names = names or columns_of_numbers(table, [*rows.select, *pooled, *by, *found])
     if not names:
-        raise InputError("There are no columns of numbers.")
-    if "observable" in table and "observable" not in rows.by:  # long, as the data of a fit are
-        rows = Rows(rows.select, [*rows.by, "measured"])
-        table = table.rename(columns={"observable": "measured"})
-    if (time := time_column(table)) and time not in rows.by:
-        rows = Rows(rows.select, [*rows.by, time])
+        hint = f" If {' or '.join(found)} was measured, name it with --of." if found else ""
+        raise InputError(f"There are no columns of numbers to analyse.{hint}")
+    rows = Rows(by=[*found, *by], pool=pooled)
 
     def moments(cells: pd.DataFrame) -> xr.Dataset:
         values = pd.DataFrame(numbers_in(cells, list(cells.columns), missing=True), columns=cells.columns)
@@ -87,3 +94,8 @@ def _of_table(table: pd.DataFrame, names: Sequence[str], rows: Rows) -> xr.Datas
         return pd.DataFrame(columns).rename_axis("observable").to_xarray()
 
     return observe(table, {"cells": names}, rows).map(moments).transpose("observable", ...)
+
+
+def _labelled(treatment: pd.Series) -> pd.Series:
+    """A control is often left blank."""
+    return treatment.astype(str).where(treatment.notna(), "(empty)")

@@ -74,13 +74,11 @@ def test_capacity_from_cells_and_of_a_known_channel(analyze, cells):
     )
 
 
-def test_a_network_is_scored_and_mixed_conditions_are_noted(analyze, cells, tmp_path):
+def test_a_network_is_scored(analyze, cells, tmp_path):
     (tmp_path / "known.csv").write_text("Source,Target\ndose,mek\nmek,erk\ndose,erk\n")
-    table = cells[:1500].assign(plate=["a", "b"] * 750)
-    result = analyze("network", table, "--select", "time_min=5", "--edges", tmp_path / "known.csv")
+    result = analyze("network", cells[:1500], "--select", "time_min=5", "--edges", tmp_path / "known.csv")
     assert (result["precision"], result["recall"]) == (1, pytest.approx(2 / 3))
     assert "Missed: dose-erk." in result["out"]
-    assert "differ in plate" in result["err"]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cluster
@@ -64,10 +65,21 @@ def test_a_table_of_cells(command, tmp_path):
     assert (found["mean"], found["variance"], found["fano"]) == ([11, 2], [7, 2], [7 / 11, 1])
 
 
-def test_a_tables_treatments_are_not_pooled_in_silence(command, tmp_path):
-    (tmp_path / "cells.csv").write_text("drug,x\n" + "mock,1\nmock,2\nhigh,8\nhigh,9\n" * 10)
-    assert "--by drug" in command("analyze", "noise", tmp_path / "cells.csv").err
-    assert not command("analyze", "noise", tmp_path / "cells.csv", "--by", "drug").err
+@pytest.mark.parametrize(("control", "treated"), [("mock", "high"), ("", "high"), (0, 0.5), ("", 10)])
+def test_a_tables_treatments_are_not_taken_for_noise(command, tmp_path, control, treated):
+    levels = np.random.default_rng(0).normal([0, 100], size=(20, 2))
+    rows = [f"c{i},{(control, treated)[i % 2]},{x}" for i, x in enumerate(levels.ravel())]
+    (tmp_path / "cells.csv").write_text("\n".join(["name,drug,x", *rows]))
+    found = result(command, "noise", tmp_path / "cells.csv")
+    assert sorted(found["variance"]) == pytest.approx(sorted(levels.var(axis=0, ddof=1)))
+    pooled = result(command, "noise", tmp_path / "cells.csv", "--pool", "drug")
+    assert pooled["variance"] == pytest.approx(levels.var(ddof=1))
+
+
+def test_counts_and_the_names_of_tracked_cells_are_no_treatments():
+    table = pd.DataFrame(np.random.default_rng(0).poisson(1, (400, 2)), columns=["a", "b"])
+    table = table.assign(name=[f"c{i // 20}" for i in range(400)], time=np.arange(400) % 20)
+    assert noise_of(table)["mean"].sizes == {"observable": 2, "time": 20}
 
 
 def test_a_report_and_the_sensitivity_of_single_cells(command, cube):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cluster.cli.analyze import sources as shared
-from cluster.cli.output import Json, Partial, note, print_json, print_table
+from cluster.cli.output import Json, Partial, print_json, print_table
 
 
 def network(
@@ -21,7 +21,9 @@ def network(
     k: Annotated[int, typer.Option("--k", "-k", help="Neighbours.")] = 10,
     scale: Annotated[str, typer.Option(help="For shrinkage: scores, linear or log.")] = "scores",
     select: shared.Select = None,
-    pool: shared.Pool = None,
+    pool: Annotated[
+        shared.Many, shared.repeatable("Take these times, treatments or the like together.")
+    ] = None,
     samples: shared.Samples = 5000,
     seed: shared.Seed = 0,
     plot: shared.Plot = None,
@@ -37,15 +39,11 @@ def network(
     rows = Rows(
         shared.assignments("--select", select), pool=shared.names_in(pool), samples=samples, seed=seed
     )
-    data = shared.load_source(source, partial, [*variables, *rows.select])
+    data = shared.load_source(source, partial, [*variables, *rows.select, *rows.pool])
     known = None if edges is None else read_table(edges, ["source", "target"])
     result = reconstruct_network(
         data, variables, method=method, tolerance=tolerance, alpha=alpha, k=k, scale=scale, rows=rows
     )
-    for name in result.attrs["mixed"]:
-        note(
-            f"The rows differ in {name}, which can link variables that it affects. Try --select {name}=VALUE."
-        )
     if known is not None:
         result = score_network(result, known)
     if plot:

@@ -26,6 +26,9 @@ def noise(
     ] = None,
     select: shared.Select = None,
     by: shared.By = None,
+    pool: Annotated[
+        shared.Many, shared.repeatable("A table's column whose values are taken together.")
+    ] = None,
     plot: shared.Plot = None,
     partial: Partial = False,
     trust_code: TrustCode = False,
@@ -49,11 +52,9 @@ def noise(
     else:
         from sweep.analysis.noise import noise_of
 
-        data = shared.load_source(source, partial, [*names, *shared.names_in(by), *chosen])
-        result = noise_of(data, names, chosen, shared.names_in(by))
-        for name in result.attrs["mixed"]:
-            note(f"The rows differ in {name}, and what that changes counts as noise. Try --by {name}.")
-        result = _typical(result)
+        by, pool = shared.names_in(by), shared.names_in(pool)
+        data = shared.load_source(source, partial, [*names, *by, *pool, *chosen])
+        result = _typical(noise_of(data, names, chosen, by, pool))
     if plot:
         from sweep.plots.noise import plot_noise
 

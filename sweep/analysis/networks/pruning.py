@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 from scipy.special import stdtrit
 
 from sweep.analysis.arrays import Floats
@@ -17,6 +18,8 @@ Adjacency = NDArray[np.bool_]
 NULL_SHUFFLES = 100
 CONDITIONAL_SHUFFLES = (5, 12, 40)  # a test stops at the first of these counts that leaves no doubt
 CLOSE_POINTS = 5
+_TIGHT = 1.2  # how much further apart values lie across a group of close points than between two in a row
+_BLUR = 3.0  # in the distances across such a group
 
 
 def pairwise_information(scores: Floats, k: int) -> Floats:
@@ -62,31 +65,61 @@ def prune_by_inequality(information: Floats, edges: Adjacency, tolerance: float)
     return edges & ~(information < (1 - tolerance) * best_detour)
 
 
-def prune_by_conditioning(scores: Floats, edges: Adjacency, k: int, level: float, seed: int) -> Adjacency:
+def prune_by_conditioning(
+    scores: Floats, information: Floats, edges: Adjacency, k: int, level: float, seed: int
+) -> Adjacency:
     """An edge goes if some common neighbour explains it. None is ever added: conditioning on a common effect
-    makes dependence."""
-    columns = [Variable.continuous(column) for column in scores.T]
+    makes dependence.
 
-    def survives(pair: tuple[int, int]) -> bool:
-        x, y = columns[pair[0]], columns[pair[1]]
-        between = [columns[other] for other in np.flatnonzero(edges[pair[0]] & edges[pair[1]])]
-        left = sorted(((neighbour_information(x, y, z, k), z) for z in between), key=lambda each: each[0])
-        random, safe = np.random.default_rng([seed, *pair]), np.inf
-        for information, z in left:
-            if information > safe:
+    The weakest go first, and a neighbour counts only while it is linked to both ends. Otherwise two near
+    copies would explain each other's links, and neither would keep any.
+    """
+    columns, kept = [Variable.continuous(column) for column in scores.T], edges.copy()
+    is_tight = np.array([_follows(scores[np.argsort(column)]) for column in scores.T])
+
+    def explainer(pair: tuple[int, int]) -> int | None:
+        random, tests, safe = np.random.default_rng([seed, *pair]), {}, np.inf
+        for third in np.flatnonzero(kept[pair[0]] & kept[pair[1]]).tolist():
+            loose, other = sorted(pair, key=lambda each: is_tight[third, each])
+            x, y, z = columns[loose], columns[other], columns[third]
+            x = _blurred(x, z, random) if is_tight[third, loose] else x
+            tests[third] = (neighbour_information(x, y, z, k), x, y, z)
+        for third, (left, x, y, z) in sorted(tests.items(), key=lambda test: test[1][0]):
+            if left > safe:
                 break
-            significant, null = _local_test(information, x, y, z, k, level, random)
+            significant, null = _local_test(left, x, y, z, k, level, random)
             if not significant:
-                return False
+                return third
             # Nulls differ little between neighbours, so values far above this one need no shuffles.
             safe = max(float(np.mean(null)), 0) + 12 * _predictive_spread(null)
-        return True
+        return None
 
-    pairs = list(zip(*np.nonzero(np.triu(edges)), strict=True))
-    kept = np.zeros_like(edges)
+    pairs = sorted(zip(*np.nonzero(np.triu(edges)), strict=True), key=lambda pair: information[pair])
     with ThreadPoolExecutor(usable_cores()) as pool:
-        kept[np.triu(edges)] = list(pool.map(survives, pairs))
-    return kept | kept.T
+        explainers = list(pool.map(explainer, pairs))
+    for (i, j), third in zip(pairs, explainers, strict=True):
+        if third is not None and ((kept[i, third] and kept[j, third]) or explainer((i, j)) is not None):
+            kept[i, j] = kept[j, i] = False
+    return kept
+
+
+def _distance_across(ordered: Floats, rows: int) -> Floats:
+    return np.abs(ordered[rows:] - ordered[:-rows])
+
+
+def _follows(ordered: Floats) -> NDArray[np.bool_]:
+    """Which columns follow the rows' order so tightly that even a shuffle among close points would show."""
+    near, far = (_distance_across(ordered, rows).mean(axis=0) for rows in (1, CLOSE_POINTS))
+    return far > _TIGHT * near
+
+
+def _blurred(x: Variable, z: Variable, random: np.random.Generator) -> Variable:
+    """With enough noise to hide a shuffle. If z explains x's link to something, it still does."""
+    order = np.argsort(z.points[:, 0])
+    across = np.pad(_distance_across(x.points[order, 0], CLOSE_POINTS), (2, CLOSE_POINTS - 2), "edge")
+    noise = np.empty(len(x))
+    noise[order] = _BLUR * uniform_filter1d(across, 10 * CLOSE_POINTS) * random.standard_normal(len(x))
+    return Variable.continuous(x.points[:, 0] + noise)
 
 
 def _local_test(

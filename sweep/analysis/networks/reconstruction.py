@@ -1,13 +1,15 @@
 """Which variables of a cube or a table act on one another directly."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from sweep.analysis.arrays import Floats
-from sweep.analysis.headings import columns_of_numbers, mixed_labels
+from sweep.analysis.headings import columns_of_numbers, time_column, treatments
 from sweep.analysis.information.variables import normal_scores
 from sweep.analysis.networks.correlation import chance_partial_correlation, shrunk_partial_correlations
 from sweep.analysis.networks.pruning import (
@@ -19,7 +21,7 @@ from sweep.analysis.networks.pruning import (
 from sweep.analysis.observations import Names, Rows, observe
 from sweep.analysis.options import at_least, chosen
 from sweep.analysis.samples import refuse_even_designs
-from sweep.analysis.selection import Source, results_in, without_spreads
+from sweep.analysis.selection import Source, matching, results_in, selected, without_spreads
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
 
@@ -81,14 +83,14 @@ def reconstruct_network(
         if method == "dpi":
             edges = prune_by_inequality(weight, edges, tolerance)
         if method == "conditional":
-            edges = prune_by_conditioning(scores, edges, k, alpha / max(edges.sum() / 2, 1), rows.seed)
-    mixed = mixed_labels(source, [*rows.select, *rows.pool]) if isinstance(source, pd.DataFrame) else []
+            level = alpha / max(edges.sum() / 2, 1)
+            edges = prune_by_conditioning(scores, weight, edges, k, level, rows.seed)
     pair = ("source", "target")
     counts = {"rows": len(data), "missing": len(table) - len(data)}
     return xr.Dataset(
         {"edge": (pair, edges), "weight": (pair, weight), "threshold": threshold, **details, **counts},
         coords=dict.fromkeys(pair, names),
-        attrs={"method": method, "mixed": mixed},
+        attrs={"method": method},
     )
 
 
@@ -101,18 +103,32 @@ def _one_condition(source: Source, variables: Names, rows: Rows) -> pd.DataFrame
         variables = [name for name in results if "time" in source[name].dims] or results
     if not variables:
         raise InputError("There are no columns of numbers to make a network of.")
+    if isinstance(source, pd.DataFrame):
+        _refuse_mixed_rows(selected(source, rows.select), variables, rows.pool)
     observations = observe(source, {"nodes": variables}, replace(rows, trajectory=False))
     found = list(observations)
     if not found:
         raise InputError("The variables have no values.")
     for position, name in enumerate(observations.conditions):
-        values = list(dict.fromkeys(condition[position] for condition, _ in found))
-        if len(values) > 1:
-            raise InputError(
-                f"A network is of one condition, and {name} has {len(values)} values. Choose one, as with "
-                f"--select {name}={values[-1]}, or take them together with --pool {name}."
-            )
+        _refuse_several(name, list(dict.fromkeys(condition[position] for condition, _ in found)))
     return found[0][1]["nodes"]
+
+
+def _refuse_mixed_rows(table: pd.DataFrame, variables: Names, pool: Sequence[str]) -> None:
+    """A treatment links all that it moves, and in a recording any two slow variables seem linked."""
+    headings, time = list(table.columns), time_column(table)
+    named = [*matching(variables, headings, "column"), *matching(pool, [*headings, "time"], "column")]
+    times = [time] if time and not {time, "time"} & set(named) else []
+    for name in [*times, *treatments(table, [time] if time else [], named)]:
+        _refuse_several(name, table[name].drop_duplicates().sort_values(na_position="first").tolist())
+
+
+def _refuse_several(name: str, values: list[Any]) -> None:
+    if len(values) > 1:
+        raise InputError(
+            f"A network is of one condition, and {name} has {len(values)} values. Choose one, as with "
+            f"--select {name}={values[-1]}, or take them together with --pool {name}."
+        )
 
 
 def _on_scale(data: Floats, names: list[str], scale: str, random: np.random.Generator) -> Floats:

@@ -119,6 +119,30 @@ def test_times_are_never_pooled_unasked():
     assert reconstruct_network(table, method="shrinkage", rows=Rows(select={"time": 1}))["rows"] == 1500
 
 
+@pytest.mark.parametrize(
+    ("name", "values"), [("drug", ["a", "b"] * 1500), ("dose", [0, 5] * 1500), ("Time", range(3000))]
+)
+def test_nor_are_treatments_or_the_rows_of_a_recording(name, values):
+    table, names = CHAIN.assign(**{name: values}), list(CHAIN)
+    with pytest.raises(InputError, match=f"--pool {name}"):
+        reconstruct_network(table, names, method="shrinkage")
+    assert reconstruct_network(table, names, method="shrinkage", rows=Rows(pool=[name]))["rows"] == 3000
+
+
+@pytest.mark.parametrize("noise", [1e-2, 1e-4, 0])
+def test_a_third_variable_that_all_but_fixes_two_others_explains_their_link(noise):
+    z, first, second = np.random.default_rng(1).standard_normal((3, 1000))
+    table = pd.DataFrame({"x": np.sin(2 * z) + noise * first, "y": z**2 + noise * second, "z": z})
+    assert edges(table, "conditional") == {"xz", "yz"}
+
+
+@pytest.mark.parametrize("noise", [0.1, 1e-3, 0])
+def test_near_copies_do_not_explain_each_others_links_away(noise):
+    z, first, second = np.random.default_rng(0).standard_normal((3, 1000))
+    table = pd.DataFrame({"x": z + noise * first, "y": z + second, "z": z})
+    assert edges(table, "conditional") in ({"xz", "yz"}, {"xz", "xy"})
+
+
 @pytest.mark.parametrize("method", ["pairwise", "dpi", "conditional", "shrinkage"])
 def test_the_sachs_cells(shared, method):
     folder = shared / "systems/raf_network"
