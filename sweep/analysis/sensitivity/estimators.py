@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sweep.analysis.arrays import Floats
+from sweep.analysis.arrays import Floats, Indices
 from sweep.study.sensitivity_designs import MORRIS_STEP
 
 Estimates: TypeAlias = dict[str, Floats]
 
 _ROUNDING = 1e-13  # a spread this small beside the mean is no variation
+_NOTHING_LEFT = 1e-10  # of the ranks' sd; two that trade places among a million leave more
 _MOST_BINS = 100
 _PARTS = 16
 
@@ -83,11 +84,14 @@ def partial_rank_correlations(inputs: Floats, values: Floats) -> Estimates:
     spread = np.sqrt(np.mean(residuals**2, axis=0))
     own = x @ (precision / np.sqrt(np.diag(precision)))  # what the others leave of each, with unit variance
     explained = slopes.T / np.sqrt(np.diag(precision))
-    prcc = np.where(varies[:, None], explained / np.hypot(explained, spread[:, None]), np.nan)
+    # Where one parameter fixes the order of the outputs, the others' would be a ratio of rounding errors.
+    left = np.hypot(explained, spread[:, None])
+    prcc = np.divide(explained, left, out=np.zeros_like(left), where=left > _NOTHING_LEFT)
+    prcc[~varies] = np.nan
 
     # The delta method, which does not need the residuals e to be normal or of even size. With u for `own`,
     # r for prcc and s^2 = 1 - r^2, a sample moves r by s^2 (s u e + r (u^2 - e^2) / 2) / n.
-    e, s = residuals / np.where(spread > 0, spread, 1), np.sqrt(np.maximum(1 - prcc**2, 0))
+    e, s = residuals / np.where(spread > _NOTHING_LEFT, spread, np.inf), np.sqrt(np.maximum(1 - prcc**2, 0))
     u2, e2 = own * own, e * e
     cross, skew = e2.T @ u2, e.T @ (u2 * own) - (e2 * e).T @ own
     tails = (u2 * u2).sum(axis=0) + (e2 * e2).sum(axis=0)[:, None] - 2 * cross
@@ -98,32 +102,42 @@ def partial_rank_correlations(inputs: Floats, values: Floats) -> Estimates:
 def first_order_indices(inputs: Floats, values: Floats, *, even: bool = False) -> Estimates:
     """`first`, as the share of the variance that lies between equally filled bins of each parameter.
 
-    In `even` rows, those of a Sobol sequence, every bin has its fair share of the other parameters.
+    Chance puts some variance there too, which is taken out. In `even` rows, those of a Sobol sequence, it is
+    less than among independent ones: next to none for a smooth output, and as much for a noisy one.
     """
-    from scipy.sparse import csr_array
-
     samples = len(inputs)
     bins, z = min(math.isqrt(samples), _MOST_BINS), _standardised(values)
     square = z * z
     powers, fourth = np.ascontiguousarray(np.hstack([z, square, square * z])), (square * square).sum(axis=0)
-    first, error = np.empty((2, z.shape[1], inputs.shape[1]))
+    shares, chance, halves, error = np.empty((4, z.shape[1], inputs.shape[1]))
     for column, ranked in enumerate(ranks(inputs).T):
-        _, place, sizes = np.unique(
-            (ranked * bins / samples).astype(int), return_inverse=True, return_counts=True
-        )
-        sums, squares, cubes = np.split(
-            csr_array((np.ones(samples), (place, np.arange(samples)))) @ powers, 3, 1
-        )
+        totals, sizes = _binned(powers, ranked, bins)
+        sums, squares, cubes = np.split(totals, 3, axis=1)
         means = sums / sizes[:, None]
-        share = (means * sums).sum(axis=0) / samples
-        # Otherwise chance puts some variance between the bins, which the degrees of freedom take out.
-        first[:, column] = share if even else 1 - (1 - share) * (samples - 1) / (samples - len(sizes))
+        shares[:, column] = share = (means * sums).sum(axis=0) / samples
+        chance[:, column] = (1 - share) * (len(sizes) - 1) / (samples - len(sizes))
+        if even:
+            finer, counts = _binned(z, ranked, 2 * bins)
+            halves[:, column] = (finer**2 / counts[:, None]).sum(axis=0) / samples - share
         # A sample z in a bin of mean m moves the share by (2 m z - m^2 - share z^2) / n.
         moves = (4 + 2 * share) * means**2 * squares - 3 * means**3 * sums - 4 * share * means * cubes
         error[:, column] = np.sqrt(np.maximum(moves.sum(axis=0) + share**2 * fourth, 0)) / (
             samples - len(sizes)
         )
-    return {"first": first, "first_error": error}
+    if even:  # the halves of a bin differ by little but chance, for most parameters
+        chance *= np.minimum(np.median(halves / np.maximum(chance, _ROUNDING), axis=1, keepdims=True), 1)
+    return {"first": shares - chance, "first_error": error}
+
+
+def _binned(values: Floats, ranked: Floats, bins: int) -> tuple[Floats, Indices]:
+    """The sums of the values in each bin that has any, and how many it has."""
+    from scipy.sparse import csr_array
+
+    rows = np.arange(len(ranked))
+    _, place, sizes = np.unique(
+        (ranked * bins / len(rows)).astype(int), return_inverse=True, return_counts=True
+    )
+    return csr_array((np.ones(len(rows)), (place, rows))) @ values, sizes
 
 
 def _standardised(values: Floats) -> Floats:

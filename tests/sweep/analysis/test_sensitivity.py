@@ -130,6 +130,19 @@ def test_a_sobol_sweep_is_not_charged_for_chance_that_it_lacks(run):
     assert result["first"].sel(parameter="c").item() == pytest.approx(0, abs=0.012)  # chance would be 0.03
 
 
+def test_a_sobol_sweep_is_charged_for_the_chance_in_a_noisy_output():
+    inputs, noise = unit_rows("sobol", 0, 1024, 20, range(1024)).T, np.random.default_rng(0).normal(size=1024)
+    outputs = np.column_stack([inputs[:, 0] + noise, inputs[:, 0] + inputs[:, 1]])
+    noisy, smooth = sensitivity.first_order_indices(inputs, outputs, even=True)["first"][:, 2:].mean(axis=1)
+    assert abs(noisy) < 0.008 and abs(smooth) < 0.002  # chance would be 0.03
+
+
+def test_idle_parameters_have_no_correlation_where_another_fixes_the_order():
+    inputs = np.random.default_rng(0).random((1000, 4))
+    found = sensitivity.partial_rank_correlations(inputs, np.exp(-inputs[:, :1]))
+    assert found["prcc"][0] == pytest.approx([-1, 0, 0, 0]) and not found["prcc_error"].any()
+
+
 def test_salib_agrees_on_a_bundled_model(tmp_path):
     from SALib.analyze import sobol
 
