@@ -91,8 +91,9 @@ def _folds(labels: Indices, units: Indices, turns: Indices) -> Indices:
 def _relabelled(
     labels: Indices, units: Indices, count: int, random: np.random.Generator
 ) -> Iterator[Indices]:
-    """Classes trade places within each unit if units span classes, and otherwise between whole units."""
+    """Classes trade places within each unit that spans several, and between the whole units that do not."""
     (unit, label), which = np.unique([units, labels], axis=1, return_inverse=True)
-    paired = len(unit) > units.max() + 1
+    pool = np.where(np.bincount(unit)[unit] > 1, unit, -1)
+    places = np.argsort(np.argsort(pool, kind="stable"))
     for _ in range(count):
-        yield label[np.lexsort((random.random(len(unit)), unit * paired))][which.ravel()]
+        yield label[np.lexsort((random.random(len(unit)), pool))][places][which.ravel()]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from sweep.analysis.modes import Classes, Curves, Discriminant, compare_classes
+from sweep.analysis.modes import Classes, Curves, Discriminant, compare_classes, d_space
 from sweep.analysis.modes.signals import resampled
 from sweep.errors import InputError
 from sweep.study.tables import read_table
@@ -145,3 +145,9 @@ def test_replicates_are_compared_species_by_species():
     result = compare_classes(cube.assign(b=cube["b"] + 0.1), discriminant=QUICK)
     assert result["accuracy"] == 1
     assert result["separation"] > 10
+
+
+def test_one_unit_in_both_classes_does_not_keep_the_others_from_being_relabelled():
+    signals = np.random.default_rng(0).normal(np.repeat(np.eye(2), 20, axis=0).repeat(8, axis=1), 0.1)
+    result = d_space(signals, np.repeat([0, 1], 20), [*range(20), *range(19, 39)], QUICK)
+    assert (result["accuracy"], result["p_value"]) == (1, 1 / 40)
