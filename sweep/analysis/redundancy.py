@@ -15,6 +15,9 @@ from sweep.analysis.fisher import correlation_with_others, fisher_matrix, unit_c
 from sweep.analysis.thresholds import Thresholds
 from sweep.errors import InputError
 
+_ALIKE = 0.3  # an autocorrelation
+_FEWEST_DRAWS = 10  # that thinning leaves of a chain
+
 
 def redundancy(factor: xr.DataArray, a: Sequence[str], b: Sequence[str]) -> xr.Dataset:
     """The canonical correlations of two groups and I(A;B) in nats, with all other parameters known.
@@ -48,7 +51,19 @@ def redundancy_by_neighbours(
     x, y = (
         draws[list(group)].to_numpy() if logarithms else log_samples(draws[list(group)]) for group in (a, b)
     )
-    return mutual_information(x, y).assign(correlation=("pair", []))
+    # So would the next steps of a chain. An odd stride falls on each of several interleaved chains in turn.
+    stride = min((min(_memory(x), _memory(y)) + 1) | 1, max(len(draws) // _FEWEST_DRAWS, 1))
+    return mutual_information(x[::stride], y[::stride]).assign(correlation=("pair", []))
+
+
+def _memory(columns: Floats) -> int:
+    """At how many lags the slowest column is still much like itself. A table that was sorted is no chain."""
+    steps = np.diff(columns, axis=0)
+    if ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any():
+        return 0
+    power = np.abs(np.fft.rfft(columns - columns.mean(axis=0), 2 * len(columns), axis=0)) ** 2
+    covariance = np.fft.irfft(power, axis=0)[: len(columns)]
+    return int(np.sum(covariance[1:] > _ALIKE * covariance[0], axis=0).max())
 
 
 def single(factor: xr.DataArray) -> Floats:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from scipy.linalg import expm
+from scipy.signal import lfilter
 
 from sweep.analysis.counting import QUICK, Thresholds, largest_sets
 from sweep.analysis.factors import (
@@ -16,7 +17,7 @@ from sweep.analysis.factors import (
 )
 from sweep.analysis.fisher import fisher_matrix, whitened, whitened_jointly
 from sweep.analysis.identifiability import identifiability, identifiability_over_prior
-from sweep.analysis.redundancy import dendrogram, members_of_nodes, redundancy
+from sweep.analysis.redundancy import dendrogram, members_of_nodes, redundancy, redundancy_by_neighbours
 from sweep.errors import InputError
 
 GENE = ["k_r", "g_r", "k_p", "g_p"]
@@ -303,3 +304,19 @@ def test_shares_of_the_prior_leave_out_failures_and_count_them():
     assert result["share"].values.tolist() == [1, 0.75]
     assert result["failed"].values.tolist() == [False, False, True, False, False]
     assert result["count"].where(result["typical"], drop=True).item() == 2
+
+
+@pytest.mark.parametrize("walkers", [1, 32])
+def test_the_steps_of_a_chain_are_not_taken_for_redundancy(walkers):
+    """Unthinned, these independent parameters share over a nat."""
+    kicks = np.random.default_rng(0).standard_normal((32_000 // walkers, walkers, 4))
+    draws = pd.DataFrame(lfilter([1], [1, -0.995], kicks, axis=0).reshape(-1, 4), columns=GENE)
+    found = redundancy_by_neighbours(draws, np.ones(len(draws)), GENE[:2], GENE[2:], logarithms=True)
+    assert found["information"] == pytest.approx(0, abs=0.15)
+
+
+def test_sorted_draws_are_not_thinned():
+    draws = pd.DataFrame(
+        np.random.default_rng(0).lognormal(size=(500, 2)).cumprod(axis=1), columns=["a", "b"]
+    )
+    assert redundancy_by_neighbours(draws.sort_values("a"), np.ones(500), ["a"], ["b"])["rows"] == 500
