@@ -5,9 +5,14 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_CELLS_AT_A_TIME = 50_000
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Read a cube that is not complete.")]
@@ -22,7 +27,28 @@ def print_json(result: Any) -> None:
     print(json.dumps(_plain(result), indent=2, allow_nan=False))
 
 
+def print_json_rows(summary: Mapping[str, Any], table: Mapping[str, "NDArray[Any]"]) -> None:
+    """As `print_json` of the summary and its "rows", a line to each, without holding them all as text."""
+    from pydantic_core import to_json  # writes numbers several times faster than json
+
+    opening, _, closing = json.dumps(_plain({**summary, "rows": []}), indent=2).rpartition("[]")
+    count, step = len(next(iter(table.values()))), max(1, _CELLS_AT_A_TIME // len(table))
+    print(opening, end="[")
+    for start in range(0, count, step):
+        rows = zip(*(_plain_column(values[start : start + step]) for values in table.values()), strict=True)
+        lines = (to_json(dict(zip(table, row, strict=True)), ensure_ascii=True).decode() for row in rows)
+        print(",\n    " if start else "\n    ", ",\n    ".join(lines), sep="", end="")
+    print("\n  ]" if count else "]", closing, sep="")
+
+
+def _plain_column(values: "NDArray[Any]") -> list[Any]:
+    is_plain = values.dtype.kind in "iuf" and (abs(values) < math.inf).all()
+    return values.tolist() if is_plain else _plain(values)
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

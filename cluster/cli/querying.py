@@ -8,7 +8,7 @@ import typer
 
 from cluster.cli.analyze.sources import Many, assignments, names_in, repeatable
 from cluster.cli.options import Cube, Scheduler, Threads, Tls, Workers
-from cluster.cli.output import Json, Partial, note, print_json, print_table
+from cluster.cli.output import Json, Partial, note, print_json, print_json_rows, print_table
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ def _list_hits(
         summary += f" Wrote {written:,} {'samples' if is_cube_address(output) else 'rows'} to {output}."
         return print_json(counts | {"output": output, "written": written}) if json else print(summary)
     if json:
-        return print_json(counts | {"rows": _records(hits.plain_table(columns, limit))})
+        return print_json_rows(counts, hits.plain_table(columns, limit))
     table = hits.plain_table(columns, ROWS_PRINTED if limit is None else limit)
     _give(_narrowed(table, hits, columns), None, False, False)
     shown = len(table["status"])
@@ -218,11 +218,6 @@ def _stacked(results: list["xr.Dataset"]) -> "Table":
     return {name: table[name].to_numpy() for name in ["of", *max(frames, key=lambda frame: frame.shape[1])]}
 
 
-def _records(table: "Table") -> list[dict[str, Any]]:
-    rows = zip(*(values.tolist() for values in table.values()), strict=True)
-    return [dict(zip(table, row, strict=True)) for row in rows]
-
-
 def _give(table: "Table", output: str | None, overwrite: bool, json: bool, is_one: bool = False) -> None:
     from sweep.analysis.query.tables import write_tables
 
@@ -233,7 +228,8 @@ def _give(table: "Table", output: str | None, overwrite: bool, json: bool, is_on
             if json
             else print(f"Wrote {rows:,} rows to {output}.")
         )
-    records = _records(table)
+    if json and is_one:
+        return print_json({name: values[0] for name, values in table.items()})
     if json:
-        return print_json(records[0] if is_one else {"rows": records})
-    return print_table(list(table), (list(record.values()) for record in records))
+        return print_json_rows({}, table)
+    return print_table(list(table), zip(*(values.tolist() for values in table.values()), strict=True))

@@ -85,6 +85,21 @@ def test_reductions_as_json(command):
     assert len(ask("--where", "k < 0.25")["rows"]) == 80
 
 
+@pytest.mark.parametrize("where", ["k > 0", "k < 0"])
+def test_json_rows_are_strict_and_exact_across_batches(command, monkeypatch, where):
+    monkeypatch.setattr("cluster.cli.output._CELLS_AT_A_TIME", 60)
+    steep = "peak * 1e308"
+    printed = command("query", "m.zarr", "--where", where, "--columns", steep, "--json").out
+    found = json.loads(printed, parse_constant=pytest.fail)
+    with pytest.warns(sweep.cube.FailedRunsWarning):
+        table = sweep.query("m.zarr", where).plain_table(steep)
+    assert found["hits"] == len(found["rows"]) == len(table["k"])
+    for name, values in table.items():
+        expected = ["inf" if x == float("inf") else x if x == x else None for x in values.tolist()]
+        assert [row[name] for row in found["rows"]] == expected
+    assert not found["rows"] or {"inf", None} < {row[steep] for row in found["rows"]}
+
+
 def test_workers_give_the_same_table(command):
     question = ["query", "m.zarr", "--where", "peak > 2", "--quantiles", "x", "--by", "dose"]
     assert (
