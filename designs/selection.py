@@ -1,7 +1,7 @@
 """Choosing a complementary set of candidates: greedily, and then by swaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -32,6 +32,7 @@ class Pool:
     factors: NDArray[np.float32]  # (candidate, draw, packed triangle)
     known: Floats  # (draw, unknown, unknown): the Fisher matrix of the done experiments
     criterion: Criterion
+    _hints: dict[tuple[int, ...], NDArray[np.bool_] | None] = field(default_factory=dict, init=False)
 
     def triangles(self, members: Sequence[int]) -> Floats:
         entries, size = self.factors[list(members)], self.known.shape[-1]
@@ -43,7 +44,10 @@ class Pool:
         return self.known + fisher_matrix(self.triangles(members)).sum(axis=0)
 
     def hints(self, members: Sequence[int] = ()) -> NDArray[np.bool_] | None:
-        return self.criterion.hints(self.total(members))
+        """Kept, since they take a thorough search and most swaps leave the members as they were."""
+        if (key := tuple(members)) not in self._hints:
+            self._hints[key] = self.criterion.hints(self.total(members))
+        return self._hints[key]
 
     def keys_beside(self, members: Sequence[int] = (), hints: NDArray[np.bool_] | None = None) -> Floats:
         """(candidate, 2): the criterion of the members with each candidate added. NaN where it cannot be."""

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from designs.criteria import Criterion
+from designs.inverses import inverse_diagonals
 from designs.selection import Pool
 from sweep.analysis.fisher import Floats, fisher_matrix
 
@@ -48,8 +49,7 @@ def _shortfall(fisher: Floats, criterion: Criterion) -> Floats:
     """How far all of a matrix's parameters are from passing, summed on a logarithmic scale; 0 if they do."""
     fisher, thresholds = criterion.marginal(fisher), criterion.thresholds
     diagonal = np.maximum(np.diagonal(fisher, 0, -2, -1), 1e-12)
-    ridged = fisher + 1e-9 * diagonal[..., None] * np.eye(fisher.shape[-1])
-    inflation = np.diagonal(np.linalg.inv(ridged), 0, -2, -1) * diagonal
+    inflation = inverse_diagonals(fisher, ridge=1e-9 * diagonal) * diagonal
     ratios = np.stack([inflation / thresholds.inflation, thresholds.zeta / diagonal])
     return np.log(np.maximum(_MARGIN * ratios, 1)).sum(axis=(0, -1))
 

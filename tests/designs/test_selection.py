@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from designs.criteria import Criterion, ranking
+from designs.inverses import inverse_diagonals
 from designs.selection import Pool, packed
 from designs.widening import widened
 from sweep.analysis.fisher import fisher_matrix, marginalised, triangle
@@ -73,6 +74,22 @@ def test_widening_finds_the_pair_of_swaps_that_the_count_needs():
     ]
     assert sorted(widened(pool, [0, 1], least_gain=0)) == [2, 3]
     assert widened(pool, [0, 1], least_gain=100) == [0, 1]
+
+
+@pytest.mark.parametrize("shape", [(1,), (7,), (0, 3), (64, 5), (2, 35, 26)])
+def test_inverse_diagonals_are_those_of_lapack(shape):
+    random = np.random.default_rng(0)
+    scales = 10 ** random.uniform(-3, 3, shape)
+    matrices = fisher_matrix(random.normal(size=(*shape[:-1], 20, shape[-1])) * scales[..., None, :])
+    ridge = 1e-6 * scales**2  # which alone makes the largest case invertible
+    expected = np.linalg.inv(matrices + ridge[..., None] * np.eye(shape[-1])).diagonal(0, -2, -1)
+    np.testing.assert_allclose(inverse_diagonals(matrices, ridge), expected, rtol=1e-6)
+
+
+def test_hints_follow_the_members():
+    pool = pool_of(10 * np.eye(10)[:, None], Criterion())
+    for members in ([0, 1], [0, 2], [0, 1]):
+        assert np.flatnonzero(pool.hints(members)).tolist() == members
 
 
 def test_a_failed_candidate_is_never_chosen():
