@@ -18,13 +18,13 @@ def neighbour_information(x: Variable, y: Variable, given: Variable | None = Non
     joint = x & y if given is None else x & y & given
     if joint.axes:
         radius = joint.within_classes(lambda rows: neighbour_distance(joint.points[rows], k))
-    log_of_count = digamma(np.arange(len(x) + 1))
+    log_of_count, sizes = digamma(np.arange(len(x) + 1)), joint.class_sizes
 
     def log_mass(space: Variable) -> Floats:
         if not space.axes:
             return log_of_count[space.class_sizes]
-        if space.axes == joint.axes and np.array_equal(space.class_sizes, joint.class_sizes):
-            return log_of_count[np.minimum(k, joint.class_sizes)]  # what the radius was chosen to hold
+        if space.axes == joint.axes and np.array_equal(space.class_sizes, sizes):
+            return log_of_count[np.minimum(k, sizes)]  # what the radius was chosen to hold
         return space.within_classes(lambda rows: log_of_count[count_within(space.points[rows], radius[rows])])
 
     return information_from(log_mass, x, y, given)

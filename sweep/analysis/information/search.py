@@ -43,8 +43,13 @@ class Tree(NamedTuple):
 
 def neighbour_distance(points: Floats, k: int) -> Floats:
     """The distance from each point to its k-th nearest other point; infinite if there are too few."""
-    tree, distances = _tree(points), np.empty(len(points))
-    distances[tree.rows] = _neighbour_distance(tree, k)[: len(points)]
+    distances = np.empty(len(points))
+    if points.shape[1] > 1:
+        tree = _tree(points)
+        distances[tree.rows] = _neighbour_distance(tree, k)[: len(points)]
+    else:
+        rows = points[:, 0].argsort()
+        distances[rows] = _distance_on_line(points[rows, 0], k)
     return distances
 
 
@@ -56,7 +61,7 @@ def count_within(points: Floats, radius: Floats) -> Indices:
         radii = np.concatenate([radius.take(tree.rows), np.zeros(WIDTH)])
         counts[tree.rows] = _count_in_tree(tree, radii)[: len(points)]
     else:
-        rows = np.argsort(points[:, 0])
+        rows = points[:, 0].argsort()
         counts[rows] = _count_on_line(points[rows, 0], radius[rows])
     return counts
 
@@ -184,6 +189,19 @@ def _count_in_tree(tree: Tree, radii: Floats) -> Floats:
                 count = counted(counted(count, c, radius), d, radius)
         store(counts, leaf, count)
     return counts
+
+
+@_compiled
+def _distance_on_line(ordered: Floats, k: int) -> Floats:
+    """A point and its k nearest are k + 1 points in a row, so each such window is tried."""
+    distances = np.empty(len(ordered))
+    for i in range(len(ordered)):
+        distances[i] = np.inf
+        for first in range(max(i - k, 0), min(i + 1, len(ordered) - k)):
+            distances[i] = min(
+                distances[i], max(ordered[i] - ordered[first], ordered[first + k] - ordered[i])
+            )
+    return distances
 
 
 @_compiled
