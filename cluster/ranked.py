@@ -6,6 +6,7 @@ from cluster.records import restore_job
 from sweep.cube import StoredCube, open_cube
 from sweep.cube.storage import Address
 from sweep.errors import InputError, suggestion
+from sweep.listing import abridged
 from sweep.study.experiments import Experiment
 from sweep.study.study import Study
 
@@ -18,7 +19,7 @@ def ranked_experiments(
     ranks = ranking.get("rank_per_cost", ranking["rank"]).to_series()
     for name in names:
         if name not in ranks:
-            hint = suggestion(name, ranks.index) or f" It ranks {', '.join(ranks.index)}."
+            hint = suggestion(name, ranks.index) or f" It ranks {abridged(ranks.index)}."
             raise InputError(f"{cube} does not rank an experiment {name!r}.{hint}")
     study = restore_job(StoredCube(cube), trust_code=trust_code).study
     return study, {

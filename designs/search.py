@@ -30,6 +30,7 @@ from sweep.errors import InputError
 from sweep.jobs.blocks import rows_per_block, seconds_per_row
 from sweep.jobs.fisher import Unknowns
 from sweep.jobs.job import Job, Piece, Results, Stage, at
+from sweep.listing import abridged
 from sweep.study.study import Study
 
 _SECONDS_TO_SCORE = 3e-8  # times the square of the number of unknowns
@@ -93,7 +94,7 @@ class SearchJob(Job):
             [
                 f"Search on {self.study.model.name}: {table.choose} of {table.candidates:,} candidates, "
                 f"{table.criterion}, {where}" + (f", with {', '.join(grids)}" if grids else ""),
-                f"Done already: {', '.join(self.laboratory.done) or 'no experiment'}",
+                f"Done already: {abridged(self.laboratory.done) or 'no experiment'}",
                 self.laboratory.unknowns.describe(),
             ]
         )

@@ -27,6 +27,7 @@ from sweep.jobs.blocks import seconds_per_row
 from sweep.jobs.comparison import log_prior_probabilities, studies_of
 from sweep.jobs.job import Job, Piece, Results, Stage, at
 from sweep.jobs.likelihood import Likelihood
+from sweep.listing import abridged
 from sweep.study.study import Study
 
 MODELS, SCORES, SHARES, STATUSES, BOUNDS, WANTED = (
@@ -96,9 +97,9 @@ class InformationJob(Job):
             done = (
                 name + " (with its data)" * (study.experiments[name].data is not None) for name in target.done
             )
-            lines.append(f"Done already: {', '.join(done)}")
+            lines.append(f"Done already: {abridged(done)}")
         if target.in_prior:
-            lines.append(f"In the prior already, and not counted again: {', '.join(target.in_prior)}")
+            lines.append(f"In the prior already, and not counted again: {abridged(target.in_prior)}")
         if grids := [
             f"{name} = {study.space.nominal[name]:g}" for name in next(iter(self.models.values())).space.grids
         ]:
@@ -254,7 +255,7 @@ class InformationJob(Job):
 
 def _unknowns(study: Study) -> str:
     priors = study.space.priors
-    listed = ", ".join(name + " (nuisance)" * prior.nuisance for name, prior in priors.items()) or "none"
+    listed = abridged(name + " (nuisance)" * prior.nuisance for name, prior in priors.items()) or "none"
     return listed + (
         f"; {len(study.joint.names)} of them from {study.joint.source}, smoothed" if study.joint else ""
     )

@@ -14,6 +14,7 @@ import numpy as np
 
 from designs.information.table import About, Prediction
 from sweep.errors import InputError, suggestion
+from sweep.listing import abridged
 from sweep.study.data import is_in_prior
 from sweep.study.study import Study
 
@@ -75,7 +76,7 @@ class Target:
             return "which model is true"
         if self.predicted:
             return f"the outcome of {self.predicted[0]}"
-        return "the parameters" if self.about == "parameters" else ", ".join(self.parameters)
+        return "the parameters" if self.about == "parameters" else abridged(self.parameters)
 
 
 def _predicted(study: Study, about: About) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from sweep.cube.layout import Region, Tiling
 from sweep.cube.storage import Address, Storage
 from sweep.engine.outcome import Status
 from sweep.errors import InputError
+from sweep.listing import abridged
 
 
 class StoredCube:
@@ -68,7 +69,7 @@ class StoredCube:
         dense = (name for name in self.array_names if not self.is_sparse(name))
         if lacking := [name for name in dense if len(self.written(name)) < len(self.files(name))]:
             raise InputError(
-                f"{self.storage.name} has lost files of {', '.join(lacking)}. Copy it again, "
+                f"{self.storage.name} has lost files of {abridged(lacking)}. Copy it again, "
                 "or mend it with `sweep verify --repair` and `sweep resume`."
             )
 

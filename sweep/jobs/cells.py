@@ -15,6 +15,7 @@ from sweep.errors import InputError
 from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.population import Population
 from sweep.jobs.simulation import Simulation, check_names
+from sweep.listing import abridged
 from sweep.model.equations import Model
 from sweep.model.propensities import amount_in_a_unit, one_way_reactions
 from sweep.study.study import Study
@@ -89,9 +90,9 @@ class CellSimulation(Simulation):
                 f"Intrinsic noise by {_METHODS[table.intrinsic]}, at {table.size:g} molecules a unit"
             )
             if split := [reaction.name for reaction in one_way_reactions(model) if reaction.reversible]:
-                lines.append(f"Net rates split into their two directions: {', '.join(split)}")
+                lines.append(f"Net rates split into their two directions: {abridged(split)}")
         if names := self.population.extrinsic.names:
-            lines.append(f"Extrinsic noise in {', '.join(names)}")
+            lines.append(f"Extrinsic noise in {abridged(names)}")
         if table.is_sampled:
             lines.append(f"{table.count:,} cells in each population")
         return "\n".join(lines)

@@ -16,6 +16,7 @@ from sweep.jobs.derivatives import SimulationWithDerivatives
 from sweep.jobs.job import Job, Piece, Results, Stage
 from sweep.jobs.rows import DesignRows, DrawnRows, Rows, label, nominal_row, table_rows
 from sweep.jobs.simulation import RESERVED, Simulation, check_names
+from sweep.listing import abridged
 from sweep.model.python import PythonModel
 from sweep.study.attachments import File
 from sweep.study.noun import Count, Noun, one_of
@@ -139,7 +140,7 @@ class SweepJob(Job):
             source = "at the nominal values"
         else:
             method = self.table.from_.name if self.table.from_ else self.table.method
-            source = f"varying {', '.join(self.rows.names) or 'no parameter'} ({method})"
+            source = f"varying {abridged(self.rows.names) or 'no parameter'} ({method})"
         return f"Sweep of {self.study.model.name}: {shape or 'one run'}, {source}{self.simulation.describe()}"
 
     def conclusion(self, results: Results) -> str:

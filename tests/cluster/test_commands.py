@@ -71,3 +71,16 @@ def test_bad_input_is_one_message_and_exit_2(command, study, arguments, message)
 def test_help_imports_no_numerical_library():
     check = "import sys, cluster.cli; print({'numpy', 'pydantic', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(("count", "ending"), [(50, "k48, k49 (lhs)"), (300, "k8, k9 and 290 more (lhs)")])
+def test_hundreds_of_parameters_are_counted_and_not_listed(command, tmp_path, count, ending):
+    names = [f"k{i}" for i in range(count)]
+    (tmp_path / "wide.ant").write_text("x -> ; k0 * x; x = 1; " + "; ".join(f"{name} = 1" for name in names))
+    (tmp_path / "wide.toml").write_text(
+        'model = "wide.ant"\nparameters."k*" = { dist = "loguniform", fold = 2 }\n'
+        'experiments.e.times = [1]\nsweep = { samples = 4, method = "lhs" }'
+    )
+    assert ending in command("run", tmp_path / "wide.toml").err
+    assert ending in command("info", tmp_path / "wide.zarr").out
+    assert sweep.open_cube(tmp_path / "wide.zarr")["parameter"].values.tolist() == names

@@ -8,6 +8,7 @@ import typer
 from cluster.cli.analyze import sources as shared
 from cluster.cli.output import note
 from sweep.errors import InputError
+from sweep.listing import abridged
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,7 +114,7 @@ def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) ->
         "observables": matching(observables or "*", labels(cube, "observable"), "observable"),
     }
     pooling = "Pooling" if experiments else "Pooling all experiments:"
-    note(f"{pooling} {', '.join(about['experiments'])}; observing {', '.join(about['observables'])}.")
+    note(f"{pooling} {abridged(about['experiments'])}; observing {abridged(about['observables'])}.")
     cube = cube.sel(experiment=about["experiments"])
     if factor.size == factor.sizes["component"] * factor.sizes["unknown"]:
         return Subject(factor.load(), about, cube=cube)

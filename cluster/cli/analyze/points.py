@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from cluster.cli.analyze.sources import is_cube
 from cluster.cli.output import note
 from sweep.errors import InputError
+from sweep.listing import abridged
 
 if TYPE_CHECKING:
     from sweep.study.study import Study
@@ -42,5 +43,5 @@ def study_and_values(
         dimension = name if name in cube.dims else f"{name}_initial"
         values |= {name: cube[dimension].item()} if cube.sizes.get(dimension) == 1 else {}
     if rest := [name for name in (*study.space.priors, *study.space.grids) if name not in values]:
-        note(f"At the nominal values of {', '.join(rest)}; --select picks a sample or a grid point.")
+        note(f"At the nominal values of {abridged(rest)}; --select picks a sample or a grid point.")
     return study, values

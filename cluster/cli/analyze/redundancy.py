@@ -7,6 +7,7 @@ from cluster.cli.analyze import fisher_sources as options
 from cluster.cli.analyze import sources as shared
 from cluster.cli.output import Json, Partial, note, print_json, print_table
 from sweep.errors import InputError
+from sweep.listing import abridged
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -73,7 +74,7 @@ def _print_groups(subject: options.Subject, a: list[str], b: list[str], logarith
     if json:
         print_json({"a": a, "b": b, **found.pop("known"), **found, "units": "nats", **subject.about})
         return
-    print(f"A: {', '.join(a)}\nB: {', '.join(b)}")
+    print(f"A: {abridged(a)}\nB: {abridged(b)}")
     if not len(found["known"]["correlations"]):
         print("The data are insensitive to one of the groups, so it is not redundant but unseen.")
         return

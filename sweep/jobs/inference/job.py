@@ -20,6 +20,7 @@ from sweep.jobs.inference.likelihoods import Sums, grouped
 from sweep.jobs.inference.rounds import Rounds
 from sweep.jobs.job import Job, Piece, Results, Stage, at
 from sweep.jobs.simulation import STATUS_FLAGS, check_names
+from sweep.listing import abridged
 from sweep.study.data import data_of, is_in_prior
 from sweep.study.noun import Count, Noun
 from sweep.study.study import Study
@@ -95,10 +96,10 @@ class InferenceJob(Job):
         rows = sum(len(data_of(self._first, name)) for name in self.fitted)
         lines = [
             f"Fit of {' and '.join(self.fits)} to {'the means of ' * self.table.average}{rows:,} values of"
-            f" {', '.join(self.fitted)}: {self.table.runs} runs of {self.table.particles:,} particles"
+            f" {abridged(self.fitted)}: {self.table.runs} runs of {self.table.particles:,} particles"
         ]
         for name, fit in self.fits.items():
-            lines.append(f"Unknowns{f' of {name}' * bool(self._models)}: {', '.join(fit.columns) or 'none'}")
+            lines.append(f"Unknowns{f' of {name}' * bool(self._models)}: {abridged(fit.columns) or 'none'}")
         return "\n".join(lines)
 
     def compile(self) -> None:
