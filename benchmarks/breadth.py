@@ -19,7 +19,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,9 +58,13 @@ def command(*arguments: object) -> Work:
     return work
 
 
+def beside(folder: Path, words: Iterable[str]) -> list[object]:
+    """A word that starts with @ is a file in the folder."""
+    return [folder / word[1:] if word.startswith("@") else word for word in words]
+
+
 def _cases() -> list[Case]:
-    present = [name for name in LISTS if Path(__file__).with_name(f"{name}.py").exists()]
-    return [case for name in present for case in importlib.import_module(f"benchmarks.{name}").CASES]
+    return [case for name in LISTS for case in importlib.import_module(f"benchmarks.{name}").CASES]
 
 
 def _megabytes(field: str) -> float:

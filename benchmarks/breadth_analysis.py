@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.breadth import Case, Work, command
+from benchmarks.breadth import Case, Work, beside, command
 
 # For each kind of cube, the bundled study that it extends and its own tables.
 _STUDIES = {
@@ -42,20 +42,13 @@ def _cube(kind: str, size: int, folder: Path) -> Path:
 
 
 def _on_cube(kind: str, words: str, *options: str) -> Callable[[int, Path], Work]:
-    """An option that starts with @ is a file beside the cube."""
-
-    def prepare(size: int, folder: Path) -> Work:
-        arguments = (folder / each[1:] if each.startswith("@") else each for each in options)
-        return command(*words.split(), _cube(kind, size, folder), *arguments)
-
-    return prepare
+    return lambda size, folder: command(*words.split(), _cube(kind, size, folder), *beside(folder, options))
 
 
 def _on_table(table: Callable[[int], pd.DataFrame], kind: str, *options: str) -> Callable[[int, Path], Work]:
     def prepare(size: int, folder: Path) -> Work:
         table(size).to_csv(folder / "table.csv", index=False, float_format="%.12g")
-        arguments = (folder / each[1:] if each.startswith("@") else each for each in options)
-        return command("analyze", kind, folder / "table.csv", *arguments)
+        return command("analyze", kind, folder / "table.csv", *beside(folder, options))
 
     return prepare
 
