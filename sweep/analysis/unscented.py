@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from sweep.analysis.arrays import Floats
 
+_MOST_SKEW = 0.25  # beyond this, the plain transform comes nearer to the variance of sampled cells
+
 
 def sigma_points(dimensions: int) -> Floats:
     """(point, dimension), in standard deviations."""
@@ -18,18 +20,35 @@ def sigma_points(dimensions: int) -> Floats:
 
 def moments(values: Floats, pairs: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """Means (..., output) and covariances (..., pair), from values (point, ..., output) at the points."""
-    centre, (above, below), (i, j) = values[0], np.split(values[1:], 2), pairs
-    slopes, bends = above - below, (above - centre) + (below - centre)
+    (slopes, bends), (i, j) = _slopes_and_bends(values), pairs
     covariances = slopes[..., i] * slopes[..., j] / 12 + bends[..., i] * bends[..., j] / 18
-    return centre + bends.sum(axis=0) / 6, covariances.sum(axis=0)
+    return values[0] + bends.sum(axis=0) / 6, covariances.sum(axis=0)
 
 
 def moments_through_logarithms(values: Floats, pairs: NDArray[np.intp]) -> tuple[Floats, Floats]:
-    """The same, taking what is positive at every point as log-normal. Products of powers are then exact."""
-    is_logged, (i, j) = np.asarray((values > 0).all(axis=0)), pairs
+    """The same, taking as log-normal what looks so at the points. Products of powers are then exact."""
+    i, j = pairs
     with np.errstate(all="ignore"):
+        is_logged = _is_near_normal(np.log(values))
         means, covariances = moments(np.where(is_logged, np.log(values), values), pairs)
         means = np.where(is_logged, np.exp(means + covariances[..., : means.shape[-1]] / 2), means)
         covariances = np.where(is_logged[..., i] & is_logged[..., j], np.expm1(covariances), covariances)
     scales = np.where(is_logged, means, 1)
     return means, scales[..., i] * scales[..., j] * covariances
+
+
+def _slopes_and_bends(values: Floats) -> tuple[Floats, Floats]:
+    centre, (above, below) = values[0], np.split(values[1:], 2)
+    return above - below, (above - centre) + (below - centre)
+
+
+def _is_near_normal(logarithms: Floats) -> NDArray[np.bool_]:
+    """Whether the third cumulant is too small to matter to the variance of the exponential.
+
+    The logarithm of a decay has a long lower tail. A normal's upper tail would match it, and give a level
+    that never exceeds 1 a variance of 1e13.
+    """
+    slopes, bends = _slopes_and_bends(logarithms)
+    variance = np.sum(slopes**2 / 12 + bends**2 / 18, axis=0)
+    third = np.abs(slopes**2 * bends / 12 + bends**3 / 27).sum(axis=0)
+    return np.isfinite(variance) & (third <= _MOST_SKEW * np.minimum(variance, 1))
