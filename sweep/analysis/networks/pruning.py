@@ -18,7 +18,7 @@ Adjacency = NDArray[np.bool_]
 NULL_SHUFFLES = 100
 CONDITIONAL_SHUFFLES = (5, 12, 40)  # a test stops at the first of these counts that leaves no doubt
 CLOSE_POINTS = 5
-_TIGHT = 1.2  # how much further apart values lie across a group of close points than between two in a row
+_TIGHT = 3.0  # over sqrt(rows): the share by which values across such a group differ more than two in a row
 _BLUR = 3.0  # in the distances across such a group
 
 
@@ -110,7 +110,7 @@ def _distance_across(ordered: Floats, rows: int) -> Floats:
 def _follows(ordered: Floats) -> NDArray[np.bool_]:
     """Which columns follow the rows' order so tightly that even a shuffle among close points would show."""
     near, far = (_distance_across(ordered, rows).mean(axis=0) for rows in (1, CLOSE_POINTS))
-    return far > _TIGHT * near
+    return far > (1 + _TIGHT / np.sqrt(len(ordered))) * near
 
 
 def _blurred(x: Variable, z: Variable, random: np.random.Generator) -> Variable:

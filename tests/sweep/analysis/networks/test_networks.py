@@ -129,9 +129,9 @@ def test_nor_are_treatments_or_the_rows_of_a_recording(name, values):
     assert reconstruct_network(table, names, method="shrinkage", rows=Rows(pool=[name]))["rows"] == 3000
 
 
-@pytest.mark.parametrize("noise", [1e-2, 1e-4, 0])
-def test_a_third_variable_that_all_but_fixes_two_others_explains_their_link(noise):
-    z, first, second = np.random.default_rng(1).standard_normal((3, 1000))
+@pytest.mark.parametrize(("noise", "rows"), [(1e-2, 3000), (1e-2, 1000), (1e-4, 1000), (0, 1000)])
+def test_a_third_variable_that_all_but_fixes_two_others_explains_their_link(noise, rows):
+    z, first, second = np.random.default_rng(1).standard_normal((3, rows))
     table = pd.DataFrame({"x": np.sin(2 * z) + noise * first, "y": z**2 + noise * second, "z": z})
     assert edges(table, "conditional") == {"xz", "yz"}
 
