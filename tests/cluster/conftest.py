@@ -1,10 +1,11 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,8 @@ checks = 8
     "inference": 'experiments.e.data = "x.csv"\ninference = { particles = 100, runs = 2 }',
 }
 
-# Its runs wait for as long as a file called "hold" exists, and leave their values in a log.
+# Its runs leave their values in a log. Some wait for as long as a file called "hold" exists, and all take a
+# tenth of a second while one called "slow" does.
 GATED_MODEL = """
 import os, time
 
@@ -56,7 +58,7 @@ def simulate(times, rng, k=1.0):
         print(repr(k), file=log)
     while k > 1.7 and os.path.exists({hold!r}):
         time.sleep(0.02)
-    time.sleep({pause})
+    time.sleep(0.1 * os.path.exists({slow!r}))
     return {{"x": k * times + rng.normal(size=len(times))}}
 """
 
@@ -108,9 +110,9 @@ def gated_study(tmp_path, monkeypatch):
     """A function that writes a stochastic Python sweep with one sample in each block."""
     monkeypatch.chdir(tmp_path)
 
-    def write(samples=24, pause=0.0):
-        files = {"log": str(tmp_path / "log"), "hold": str(tmp_path / "hold")}
-        Path("gated.py").write_text(GATED_MODEL.format(pause=pause, **files))
+    def write(samples=24):
+        files = {name: str(tmp_path / name) for name in ("log", "hold", "slow")}
+        Path("gated.py").write_text(GATED_MODEL.format(**files))
         text = DECAY_STUDY.replace("decay.ant", "gated.py:simulate").replace("30_000", str(samples))
         Path("gated.toml").write_text(text)
         return Path("gated.toml")
@@ -143,14 +145,33 @@ def wait_for():
 
 
 @pytest.fixture(scope="module")
+def free_port():
+    """A function that gives a port on loopback, which stays reserved until the module's tests end."""
+
+    def reserve():
+        # Linux hands a bound port to nobody who asks for any, and lets a server that names it listen there.
+        holder = held.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        return port
+
+    with ExitStack() as held:
+        yield reserve
+
+
+@pytest.fixture(scope="module")
 def start():
     """A function that starts `python -m ARGUMENTS`. Whatever it starts ends with the module's tests."""
     processes = []
+    # Tests that a script starts in the background inherit an ignored SIGINT, and would pass that on.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
     def start(*arguments, prefix=(), **options):
         command = [*prefix, sys.executable, "-m", *map(str, arguments)]
-        # Tests that a script starts in the background inherit an ignored SIGINT, and would pass that on.
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         processes.append(subprocess.Popen(command, text=True, start_new_session=True, **options))
         return processes[-1]
 

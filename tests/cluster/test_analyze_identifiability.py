@@ -5,19 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cluster.cli import main
-
 
 @pytest.fixture
-def sweep(tmp_path, monkeypatch, capsys):
-    """A function that runs a command, and gives its exit code, its output and its notes."""
+def sweep(command, tmp_path, monkeypatch):
+    """A function that runs a line, and gives its exit code, its output and its notes."""
     monkeypatch.chdir(tmp_path)
 
-    def sweep(command):
-        with pytest.raises(SystemExit) as stop:
-            main(command.split())
-        out, err = capsys.readouterr()
-        return stop.value.code, json.loads(out) if "--json" in command else out, err
+    def sweep(line):
+        ran = command(*line.split())
+        return ran.code, json.loads(ran.out) if "--json" in line else ran.out, ran.err
 
     return sweep
 

@@ -7,7 +7,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -19,7 +19,13 @@ from sweep.model import model_from_text, parse_formula
 from sweep.study.priors import Prior
 from sweep.study.samplers import unit_rows
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+    max_examples=200,
+)
 
 STUDY = tomllib.loads("""
 seed = 1

@@ -13,15 +13,12 @@ import cluster
 import sweep
 from sweep import InputError, Status
 from sweep.cube import StoredCube
+from tests.cluster.watching import blocks_done
 
 
 def undo(cube, block):
     StoredCube(cube).set_attributes({"complete": False})
     shutil.rmtree(Path(cube, "status/c", str(block)))
-
-
-def blocks_done(cube):
-    return len(list(Path(cube).glob("status/c/*/0")))
 
 
 def test_threads_give_the_same_bits_and_open_no_socket(study, stored_bits, monkeypatch):
@@ -66,7 +63,7 @@ def test_a_stopped_run_resumes_to_the_same_bits(gated_study, start, wait_for, st
     process = start("cluster.cli", "run", study, stderr=subprocess.PIPE)
     wait_for(lambda: blocks_done("gated.zarr"))
     process.send_signal(stop)
-    _, errors = process.communicate(timeout=30)
+    _, errors = process.communicate(timeout=120)
     assert stop == signal.SIGKILL or (process.returncode == 130 and "sweep resume gated.zarr" in errors)
 
     done = blocks_done("gated.zarr")

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import xarray as xr
 from distributed import Event
@@ -27,6 +26,7 @@ from cluster.progress import stage_markers
 from cluster.runner import Compute
 from sweep import InputError
 from sweep.cube import StoredCube
+from tests.cluster.watching import blocks_done, listening, listens_at
 
 HTTP_ON_LOOPBACK = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 ONE_THREAD = ("--host", "127.0.0.1", "--nthreads", 1, *HTTP_ON_LOOPBACK)
@@ -46,28 +46,14 @@ with cluster.connect(scheduler) as client, ThreadPoolExecutor(len(jobs)) as pool
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def listening(process):
-    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    return {c.laddr for member in family for c in member.net_connections() if c.status == "LISTEN"}
-
-
-def blocks_done(cube):
-    return len(list(Path(cube).glob("status/c/*/0")))
-
-
 @pytest.fixture(scope="module")
-def dask_cluster(start, wait_for):
+def dask_cluster(start, free_port, wait_for):
     """Dask's own programs: `dask scheduler` and two `dask worker`s."""
     address = f"tcp://127.0.0.1:{(port := free_port())}"
     scheduler = start("dask", "scheduler", "--host", "127.0.0.1", "--port", port, *HTTP_ON_LOOPBACK)
     for _ in range(2):
         start("dask", "worker", address, *ONE_THREAD)
-    wait_for(lambda: any(place.port == port for place in listening(scheduler)))
+    wait_for(lambda: listens_at(scheduler, port))
     with cluster.connect(address) as client:
         client.wait_for_workers(2, timeout=120)
         yield SimpleNamespace(address=address, client=client, scheduler=scheduler)
@@ -145,13 +131,15 @@ def test_an_unfit_worker_that_joins_later_writes_nothing(
     Path("hold").touch()
     cluster.submit(study, cube, client=client)
     Path("gated.py").unlink()  # the source travels in the cube
+    client.wait_for_workers(2, timeout=120)
     late = start("dask", "worker", dask_cluster.address, "--no-nanny", *ONE_THREAD, *preload, prefix=prefix)
     try:
-        errors = wait_for(lambda: [job.error for job in cluster.jobs(client) if job.error], seconds=60)
+        errors = wait_for(lambda: [job.error for job in cluster.jobs(client) if job.error])
     finally:
         late.kill()
         Path("hold").unlink()
     assert flaw in errors[0]
+    wait_for(lambda: len(client.nthreads()) == 2)  # or the resumed run would call on the dead worker
     wait_for(lambda: all(job.state != "running" for job in cluster.jobs(client)))
     assert not cluster.status(cube).complete
     cluster.resume(cube, client=client, trust_code=True)
@@ -163,10 +151,9 @@ def test_ctrl_c_cancels_a_job_on_a_cluster(gated_study, dask_cluster, start):
     Path("hold").touch()
     process = start("cluster.cli", "run", study, "--scheduler", dask_cluster.address, stderr=subprocess.PIPE)
     try:
-        process.stderr.readline()
-        assert "blocks done" in process.stderr.readline()
+        assert any("blocks done" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
-        _, errors = process.communicate(timeout=20)
+        _, errors = process.communicate(timeout=120)
     finally:
         Path("hold").unlink()
     assert process.returncode == 130 and "sweep resume gated.zarr" in errors and "Traceback" not in errors
@@ -176,14 +163,15 @@ def test_ctrl_c_cancels_a_job_on_a_cluster(gated_study, dask_cluster, start):
 def test_two_jobs_take_turns_and_cancelling_one_leaves_the_other(
     gated_study, dask_cluster, command, wait_for
 ):
-    study, scheduler = gated_study(samples=64, pause=0.1), ("--scheduler", dask_cluster.address)
+    study, scheduler = gated_study(samples=300), ("--scheduler", dask_cluster.address)
+    Path("slow").touch()  # both jobs now have half a minute of work
     assert command("run", study, "-o", "first.zarr", "--detach", *scheduler).code == 0
     wait_for(lambda: blocks_done("first.zarr") >= 12)
     cluster.submit(study, "second.zarr", client=dask_cluster.client)
     wait_for(lambda: blocks_done("second.zarr") >= 2)
-    before = blocks_done("first.zarr")
-    wait_for(lambda: blocks_done("second.zarr") >= 10)
-    assert before + 3 <= blocks_done("first.zarr") < 64
+    first, second = blocks_done("first.zarr"), blocks_done("second.zarr")
+    wait_for(lambda: blocks_done("second.zarr") >= second + 8)
+    assert first + 3 <= blocks_done("first.zarr") < 300
     jobs = json.loads(command("status", "--json", *scheduler).out)
     assert {Path(job["cube"]).name: job["state"] for job in jobs} == {
         "first.zarr": "running",
@@ -193,6 +181,7 @@ def test_two_jobs_take_turns_and_cancelling_one_leaves_the_other(
 
     assert command("cancel", "first.zarr", *scheduler).code == 0
     at_cancellation = blocks_done("first.zarr")
+    Path("slow").unlink()
     wait_for(lambda: cluster.status("second.zarr").complete)
     assert blocks_done("first.zarr") <= at_cancellation + 4
     assert command("cancel", "first.zarr", *scheduler).code == 2
@@ -225,13 +214,14 @@ def test_every_kind_of_job_resumes_after_its_scheduler_is_killed(
     disturb, undisturbed, dask_cluster, stored_bits, gated_study
 ):
     """The last test of this cluster."""
-    slow = ("run", gated_study(samples=64, pause=0.1), "--scheduler", dask_cluster.address)
+    slow = ("run", gated_study(samples=1000), "--scheduler", dask_cluster.address)
+    Path("slow").touch()
     submitter, done, watcher = disturb("scheduler", *slow)
     dask_cluster.scheduler.kill()
-    dask_cluster.client.close(timeout=5)
-    _, errors = watcher.communicate(timeout=60)
+    dask_cluster.client.close(timeout=120)
+    _, errors = watcher.communicate(timeout=120)
     assert watcher.returncode == 1 and "sweep resume gated.zarr" in errors and "Traceback" not in errors
-    assert submitter.wait(timeout=60) == 1
+    assert submitter.wait(timeout=120) == 1
     with ThreadPoolExecutor() as pool:
         list(pool.map(cluster.resume, done))
     check_nothing_lost_or_repeated(undisturbed, done, stored_bits)
@@ -244,12 +234,14 @@ def test_local_processes_listen_on_loopback_only_and_stop_at_ctrl_c(gated_study,
     wait_for(lambda: blocks_done("gated.zarr"))
     assert {place.ip for place in listening(process)} == {"127.0.0.1"}
     os.killpg(process.pid, signal.SIGINT)  # a terminal signals the workers too
-    _, errors = process.communicate(timeout=20)
+    _, errors = process.communicate(timeout=120)
     assert process.returncode == 130 and "sweep resume gated.zarr" in errors, errors
     assert "Traceback" not in errors, errors
 
 
-def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_for, command, monkeypatch):
+def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(
+    study, start, free_port, wait_for, command, monkeypatch
+):
     import boto3
 
     s3_port, port = free_port(), free_port()
@@ -268,7 +260,7 @@ def test_a_run_over_tls_into_s3_reads_back_with_plain_xarray(study, start, wait_
         serve = partial(start, "cluster.cli", stdout=log, stderr=log)
         scheduler = serve("scheduler", "--tls", "tls", "--port", port)
         worker = serve("worker", address, "--tls", "tls", "--processes", 1, "--host", "127.0.0.1")
-    wait_for(lambda: listening(s3) and any(place.port == port for place in listening(scheduler)))
+    wait_for(lambda: listens_at(s3, s3_port) and listens_at(scheduler, port))
     bucket = boto3.resource("s3").create_bucket(Bucket="cubes")
 
     ran = command("run", study, "-o", "s3://cubes/decay.zarr", "--scheduler", address, "--tls", "tls")

@@ -1,7 +1,6 @@
 """Every page of the manual runs as it is written, and its links lead somewhere."""
 
 import re
-import socket
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ import cluster
 import sweep
 from tests.cluster.manual.belongings import PREPARATIONS
 from tests.cluster.manual.reader import Reader
+from tests.cluster.watching import listens_at
 
 ROOT = Path(__file__).resolve().parents[3]
 PAGES = {"README.md": ROOT / "README.md"} | {
@@ -56,19 +56,14 @@ def test_the_python_model_has_its_mean(command):
     assert result["molecules"].mean() == pytest.approx(20, abs=1)
 
 
-def test_the_cluster_page_runs_on_loopback(command, gated_study, start, wait_for, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
+def test_the_cluster_page_runs_on_loopback(command, gated_study, start, free_port, wait_for, monkeypatch):
+    port = free_port()
     here = {
         "0.0.0.0": "127.0.0.1",
         "head:8786": f"127.0.0.1:{port}",
         "/shared": "$PWD",
         "$PWD": str(Path.cwd()),
     }
-
-    def is_listening():
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
 
     class OnLoopback(Reader):
         def enter(self, words):
@@ -77,14 +72,15 @@ def test_the_cluster_page_runs_on_loopback(command, gated_study, start, wait_for
             if words[0] == "export":
                 monkeypatch.setenv(*words[1].split("="))
             elif words[1] == "scheduler":
-                start("cluster.cli", *words[1:], "--host", "127.0.0.1", "--port", port)
-                wait_for(is_listening)
+                scheduler = start("cluster.cli", *words[1:], "--host", "127.0.0.1", "--port", port)
+                wait_for(lambda: listens_at(scheduler, port))
             elif words[1] == "worker":
                 start("cluster.cli", *words[1:], "--host", "127.0.0.1", "--processes", 1)
             else:
                 super().enter(words)
 
-    gated_study(samples=200, pause=0.2).rename("study.toml")  # slow enough to be cancelled
+    gated_study(samples=1000).rename("study.toml")
+    Path("slow").touch()  # enough to be cancelled
     (reader := OnLoopback(command)).follow(PAGES["cluster.md"])
     assert "running" in reader.printed and not cluster.status("study.zarr").complete
 

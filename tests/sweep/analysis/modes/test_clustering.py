@@ -1,5 +1,6 @@
 import tracemalloc
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -95,7 +96,8 @@ def test_memory_does_not_grow_with_the_cube(tmp_path, monkeypatch):
     cube.chunk(sample=2000).to_zarr(tmp_path, consolidated=False)
     stored = xr.open_zarr(tmp_path, consolidated=False)
     tracemalloc.start()
-    result = find_modes(stored)
+    with dask.config.set(num_workers=2):  # each thread holds a chunk
+        result = find_modes(stored)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result["size"][1] == (cube["parameters"][:, 0] > 0.7).sum()
