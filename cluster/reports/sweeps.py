@@ -164,13 +164,13 @@ class _Sweep:
             if (low := each["value"].min().item()) == each["value"].max()
         }
         bands = [each for each in bands if each.attrs["of"] not in still]
-        self.observables = [name for name in self.observables if name not in still]
         text = f"Each observable{self._at(*curves)}"
         text += f", over {hits.runs.shape[0]:,} samples" * (hits.runs.shape[0] > 1)
         text += f", across {self.cube.sizes.get('cell', 0):,} cells" * ("cell" in self.cube.dims)
         text += f". These are the first {len(shown)} of {len(self.observables)}" * (
             len(shown) < len(self.observables)
         )
+        self.observables = [name for name in self.observables if name not in still]
         together = MOST_PANELS // len(self.experiments)
         drawn = [plot_bands(*bands[first : first + together]) for first in range(0, len(bands), together)]
         flat = [f"{name} at {figures(value)}" for name, value in still.items()]

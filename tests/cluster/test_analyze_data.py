@@ -1,4 +1,4 @@
-"""`sweep analyze information`, `capacity`, `network` and `modes`, on tables."""
+"""`sweep analyze information`, `capacity`, `network` and `modes`."""
 
 import json
 
@@ -128,3 +128,18 @@ def test_bad_input_is_one_message(command, cells, tmp_path, arguments, message):
 
 def test_lists_of_names():
     assert names_in(["a, b", "at(c, 1),d"]) == ["a", "b", "at(c, 1)", "d"]
+
+
+def test_failed_runs_are_counted_and_located(command, tmp_path):
+    (tmp_path / "blowup.ant").write_text("x' = k * x^2; x = 1; k = 0.5")
+    (tmp_path / "blowup.toml").write_text(
+        'model = "blowup.ant"\n[parameters]\nk = { dist = "uniform", low = 0, high = 1.25 }\n'
+        "[experiments.only]\ntimes = [0, 0.25, 0.5, 1]\n[sweep]\nsamples = 200\n"
+    )
+    assert command("run", tmp_path / "blowup.toml", "-o", tmp_path / "cube.zarr").code == 0
+    result = command(
+        "analyze", "information", tmp_path / "cube.zarr", "--x", "k", "--y", "at(x, 1)", "--json"
+    )
+    assert json.loads(result.out)["missing"] == 40
+    assert "40 of 200 points" in result.err
+    assert "Of those with k > " in result.err

@@ -1,7 +1,5 @@
 """The bundled studies of information, networks and modes, run and analysed as docs/papers reports."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -100,18 +98,3 @@ def test_the_raf_edges_are_the_consensus_network(shared):
         for path in (EXAMPLES / "raf-edges.csv", shared / "systems/raf_network/gold_standard_edges.csv")
     )
     assert ours == published
-
-
-def test_failed_runs_are_counted_and_located(command, tmp_path):
-    (tmp_path / "blowup.ant").write_text("x' = k * x^2; x = 1; k = 0.5")
-    (tmp_path / "blowup.toml").write_text(
-        'model = "blowup.ant"\n[parameters]\nk = { dist = "uniform", low = 0, high = 1.25 }\n'
-        "[experiments.only]\ntimes = [0, 0.25, 0.5, 1]\n[sweep]\nsamples = 200\n"
-    )
-    assert command("run", tmp_path / "blowup.toml", "-o", tmp_path / "cube.zarr").code == 0
-    result = command(
-        "analyze", "information", tmp_path / "cube.zarr", "--x", "k", "--y", "at(x, 1)", "--json"
-    )
-    assert json.loads(result.out)["missing"] == 40
-    assert "40 of 200 points" in result.err
-    assert "Of those with k > " in result.err
