@@ -120,7 +120,7 @@ class ProtocolSpace:
         name = base or target
         if name in space.priors and name not in experiment.set and set(stimulus.shapes) != {"steps"}:
             raise InputError(f"{name} is uncertain, so give a base to return to, or say relative = true.")
-        return experiment.set.get(name, space.nominal.get(name, 0.0)) * experiment.scale.get(name, 1.0)
+        return experiment.value_of(name, space.nominal)
 
     def decode(self, points: Floats) -> Protocols:
         for_template, for_readouts, for_times, *for_inputs = np.split(

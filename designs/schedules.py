@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from sweep.study.experiments import Experiment
-from sweep.study.inputs import Input
 
 Step = tuple[Any, str, str, Any]  # time, action, target, value
 
@@ -16,8 +15,8 @@ def schedule(experiments: Mapping[str, Experiment], nominal: Mapping[str, float]
     rows = []
     for name, experiment in experiments.items():
         steps: list[Step] = []
-        for target, stimulus in experiment.inputs.items():
-            steps += _stimulus_steps(target, stimulus, nominal)
+        for target in experiment.inputs:
+            steps += _stimulus_steps(target, experiment, nominal)
         # At one time the stimulus comes first, since an output at an edge sees the value after it.
         times = experiment.output_times.tolist()
         steps += [(time, "measure", readout, None) for time in times for readout in experiment.measure or ()]
@@ -35,10 +34,11 @@ def _preparation(experiment: Experiment) -> Iterator[Step]:
         yield None, "rest for", "", experiment.equilibrate
 
 
-def _stimulus_steps(target: str, stimulus: Input, nominal: Mapping[str, float]) -> Iterator[Step]:
+def _stimulus_steps(target: str, experiment: Experiment, nominal: Mapping[str, float]) -> Iterator[Step]:
     def number(value: float | str) -> float:
-        return nominal[value] if isinstance(value, str) else value
+        return experiment.value_of(value, nominal) if isinstance(value, str) else value
 
+    stimulus = experiment.inputs[target]
     verb = "hold at" if stimulus.hold else "set to"
     unit = " (times its own value)" if stimulus.relative else ""
     if pulses := stimulus.pulses:

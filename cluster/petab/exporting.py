@@ -24,7 +24,6 @@ from sweep.model import Model
 from sweep.model.documents import flat_document
 from sweep.study.data import data_of
 from sweep.study.experiments import Experiment
-from sweep.study.inputs import Input
 from sweep.study.priors import Prior
 from sweep.study.study import Study
 
@@ -121,10 +120,9 @@ class _Protocols:
             )
         periods: dict[float, Row] = defaultdict(dict, {start: first})
         periods.setdefault(0.0, {})
-        for target, given in experiment.inputs.items():
-            is_dynamic = target in self._model.state_variables
+        for target in experiment.inputs:
             own = self._own(target, experiment)
-            for time, value, is_added in self._edges(name, target, given, own, is_dynamic):
+            for time, value, is_added in self._edges(name, target, experiment, own):
                 if time == start and target in self._shapes_the_start:
                     raise _no_form(name, target, "an initial assignment would see its value at time 0")
                 now = periods[time].get(target, own if time == start else target)
@@ -140,8 +138,9 @@ class _Protocols:
         return f"{experiment.scale[target]} * {value}" if target in experiment.scale else str(value)
 
     def _edges(
-        self, name: str, target: str, given: Input, own: str, is_dynamic: bool
+        self, name: str, target: str, experiment: Experiment, own: str
     ) -> Iterator[tuple[float, str, bool]]:
+        given, is_dynamic = experiment.inputs[target], target in self._model.state_variables
         needs_own = given.relative or (given.pulses and given.pulses.base is None)
         is_plain = target in self._model.initial and self._model.initial[target].is_constant
         if given.linear or given.formula or target in self._model.rules:
@@ -152,13 +151,15 @@ class _Protocols:
             raise _no_form(name, target, "the model computes its starting value")
 
         def level(value: float | str) -> str:
-            text = self._twins.get(value, value) if isinstance(value, str) else str(value)
+            text = str(value)
+            if text in experiment.set or text in experiment.scale or text in self._twins:
+                text = self._own(text, experiment)
             return f"{text} * {own}" if given.relative else text
 
         def time(value: float | str) -> float:
-            if isinstance(value, str) and value not in self._study.space.fixed:
+            if isinstance(value, str) and value not in (*self._study.space.fixed, *experiment.set):
                 raise _no_form(name, target, f"its times are numbers, and {value} is not fixed")
-            return self._nominal[value] if isinstance(value, str) else value
+            return experiment.value_of(value, self._nominal) if isinstance(value, str) else value
 
         if pulses := given.pulses:
             for number in range(pulses.count):

@@ -109,3 +109,7 @@ class Experiment(Noun):
         """The distinct times, in order."""
         times = self.times.values() if isinstance(self.times, TimeRange) else self.times
         return np.unique(np.array(times, dtype=np.float64))
+
+    def value_of(self, name: str, nominal: Mapping[str, float]) -> float:
+        """After `set` and `scale`, which is what an input that names it sees."""
+        return self.set.get(name, nominal.get(name, 0.0)) * self.scale.get(name, 1.0)

@@ -11,6 +11,7 @@ import cluster
 from benchmarks.petab_problems import at_nominal_values, by_roadrunner
 from cluster.petab.exporting import petab_files
 from cluster.petab.formulas import as_text, in_petab
+from cluster.study_file import read_study
 from sweep import InputError, Study
 from sweep.analysis.factors import pooled_factor
 from sweep.analysis.fisher import fisher_matrix
@@ -186,3 +187,29 @@ def test_a_published_problem_with_log10_noise(command, suite):
     residuals = np.log10(values / reference) / study.space.nominal["sigma"]
     assert fit.chi2 == pytest.approx((residuals**2).sum(), rel=1e-4)
     assert study.space.priors["sigma"].dist == "loguniform"
+
+
+def test_exports_give_a_named_level_and_time_the_values_that_their_experiment_does(command):
+    Path("m.ant").write_text("x' = u - k*x; x = 0; k = 1; u = 0; amount = 1; when = 1")
+    Path("r.toml").write_text(
+        """model = "m.ant"
+        parameters = { amount = 1, when = 1, k = { dist = "loguniform", fold = 2 } }
+        observables.x = { formula = "x", noise = { sd = 1 } }
+        information.samples = 64
+        [experiments.a]
+        times = [2]
+        set = { amount = 7, when = 0.5 }
+        inputs.u.steps = [["when", "amount"]]
+        [experiments.b]
+        times = [2]
+        scale = { amount = 3, when = 1.5 }
+        inputs.u.steps = [["when", "amount"]]
+        """
+    )
+    cluster.run("r.toml")
+    for file in ("next.csv", "next.yaml"):
+        assert command("export", "r.zarr", "-o", file, "--experiments", "a,b").code == 0
+    assert {"a,1,0.5,set to,u,7.0", "b,1,1.5,set to,u,3.0"} < {*Path("next.csv").read_text().splitlines()}
+    assert command("init", "next.yaml").code == 0
+    again = at_nominal_values(read_study("next.toml").study)
+    assert again[0] == pytest.approx([7 * (1 - np.exp(-1.5)), 3 * (1 - np.exp(-0.5))], rel=1e-4)
