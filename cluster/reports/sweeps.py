@@ -12,6 +12,7 @@ from cluster.reports.page import Findings, Section, Table, figures, listed
 from cluster.reports.provenance import causes_of_failure
 from sweep.analysis.failures import in_words, locate_failures
 from sweep.analysis.query import Hits, query
+from sweep.analysis.samples import picked_by
 from sweep.analysis.sensitivity import RANKED_BY, default_outputs, sensitivity
 from sweep.cube.storage import Address
 from sweep.errors import InputError
@@ -96,7 +97,7 @@ class _Sweep:
                 f"The sweep is not complete: {waiting:,} of {sum(counts.values()):,} runs are still to do, "
                 "so this is not yet a fair sample."
             )
-        if picked := [cut["where"] for cut in json.loads(self.cube.attrs.get("query", "[]")) if cut["where"]]:
+        if picked := picked_by(self.cube.attrs):
             cautions.append(f"These are only the samples with a run in which {listed(picked)}.")
         if self.table["method"] == "morris":
             cautions.append(

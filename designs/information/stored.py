@@ -13,6 +13,7 @@ from designs.information.importance import bounds_from
 from designs.information.job import FEWEST_GROUPS, InformationJob
 from designs.information.ranking import RESULTS, RESULTS_WITH_COSTS, ranked, summed
 from sweep.analysis.fisher import Floats
+from sweep.analysis.samples import refuse_picked_samples
 from sweep.engine.outcome import Status
 from sweep.errors import InputError
 from sweep.expressions import Expr, evaluate, names_in, substitute, symbol
@@ -87,7 +88,8 @@ class StoredRuns:
         job.compile()
         self._cube, self._study, self._likelihood = cube, job.study, job.hypotheses[0].likelihood
         self._stored = {
-            name: Experiment(**one | {"data": None}) for name, one in stored["experiments"].items()
+            name: Experiment(**stored["experiments"][name] | {"data": None})
+            for name in cube["experiment"].values.tolist()  # a query may have left some out
         }
         self._drawn = cube["parameter"].values.tolist()
         # A pattern leaves out the targets of inputs, so equal [parameters] need not give equal priors.
@@ -106,12 +108,13 @@ class StoredRuns:
                 f"The cube has no experiment with the inputs, set, scale and equilibration of {user}."
             )
         times, sources, causes = run.experiment.output_times, [], []
-        is_absent = np.ones(len(times), bool)
+        is_absent, kept_times = np.ones(len(times), bool), self._cube.coords.get("time", [])
         for name in alike:
+            is_kept = np.isin(times, self._stored[name].output_times) & np.isin(times, kept_times)
             formulas = self._in_stored_terms(name, self._likelihood.formulas_of(number))
             if lacking := [each for each in names_in(formulas) if not self._is_at_hand(each, run.experiment)]:
                 causes.append((f"{lacking[0]}, or a formula that gives it", name))
-            elif (serves := is_absent & np.isin(times, self._stored[name].output_times)).any():
+            elif (serves := is_absent & is_kept).any():
                 sources.append(Source(number, name, formulas, serves))
                 is_absent = is_absent & ~serves
         if is_absent.any():
@@ -182,6 +185,7 @@ def _checked(cube: xr.Dataset, job: InformationJob) -> dict[str, Any]:
         raise InputError(
             "Only a [sweep] of lhs, sobol or random samples, with no [cells], is a sample of the prior."
         )
+    refuse_picked_samples(cube.attrs)
     if not cube.attrs["complete"] or cube["status"].dims != ("sample", "experiment"):
         raise InputError("The cube must be complete, and have no grid.")
     if cube.sizes["sample"] < FEWEST_SAMPLES:

@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from sweep.analysis.arrays import Floats
 from sweep.analysis.fisher import CLOSED_FORM_TOLERANCE, marginalised, triangle
+from sweep.analysis.samples import was_narrowed_in
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
 from sweep.study.priors import Prior
 from sweep.study.tables import numbers_in, read_table
 
+OF_ALL_TIMES = "A Fisher factor is of all its experiment's times; for fewer, run an experiment with those."
 _HALF_THE_DIGITS = 1e-7
 _ROUNDING = 1e-3  # the most that printing a matrix with few digits can explain, in its correlation form
 _CHANCE = 4.0  # times sqrt(parameters / samples); independent draws spread the eigenvalues by half that
@@ -63,6 +65,8 @@ def pooled_factor(
     """
     if "fisher_factor" not in cube:
         raise InputError('This cube has no Fisher factor. Run its study with keep = ["fisher"] in [sweep].')
+    if was_narrowed_in(cube.attrs, "time"):
+        raise InputError(f"A query kept only some of this cube's times. {OF_ALL_TIMES}")
     stored = cube["fisher_factor"]
     if experiments is not None:
         stored = stored.isel(experiment=positions_of(experiments, labels(stored, "experiment"), "experiment"))

@@ -11,6 +11,7 @@ _TIME = re.compile(
     r"time([_ ]*[(\[]?(s|secs?|seconds|mins?|minutes|h|hrs?|hours|d|days)[)\]]?)?", re.IGNORECASE
 )
 _REPLICATE = re.compile(r"(sample|cell|replicate|track)([_ ]?id)?", re.IGNORECASE)
+_CONDITION = re.compile(r"experiment|condition|treatment|drug|observable", re.IGNORECASE)
 _MOST_DOSES, _FEWEST_AT_A_DOSE, _MOST_UNEVEN = 32, 10, 20
 
 
@@ -21,6 +22,17 @@ def time_column(table: pd.DataFrame) -> str | None:
 
 def replicate_column(table: pd.DataFrame) -> str | None:
     return next((name for name in table.columns if _REPLICATE.fullmatch(str(name))), None)
+
+
+def condition_columns(table: pd.DataFrame) -> list[str]:
+    """Those whose heading says that the experimenter chose them. Another label may be an outcome."""
+    return [name for name in table.columns if _CONDITION.fullmatch(str(name))]
+
+
+def with_blanks_labelled(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """A control is often left blank."""
+    blank = {name: table[name] for name in names if table[name].hasnans}
+    return table.assign(**{name: x.astype(str).where(x.notna(), "(empty)") for name, x in blank.items()})
 
 
 def holds_numbers(column: pd.Series) -> bool:

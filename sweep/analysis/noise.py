@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.headings import columns_of_numbers, time_column, treatments
+from sweep.analysis.headings import columns_of_numbers, time_column, treatments, with_blanks_labelled
 from sweep.analysis.observations import Rows, observe
 from sweep.analysis.samples import numbered, some_samples
 from sweep.analysis.selection import Source, matching, results_in, selected
@@ -81,7 +81,7 @@ def _of_table(table: pd.DataFrame, names: Sequence[str], rows: Rows) -> xr.Datas
     always = ("measured", time_column(table) or "time")
     by += [name for name in always if name in table and name not in (*by, *pooled)]
     found = treatments(table, by, [*names, *pooled])
-    table = table.assign(**{name: _labelled(table[name]) for name in found if table[name].hasnans})
+    table = with_blanks_labelled(table, found)
     names = names or columns_of_numbers(table, [*rows.select, *pooled, *by, *found])
     if not names:
         hint = f" If {' or '.join(found)} was measured, name it with --of." if found else ""
@@ -94,8 +94,3 @@ def _of_table(table: pd.DataFrame, names: Sequence[str], rows: Rows) -> xr.Datas
         return pd.DataFrame(columns).rename_axis("observable").to_xarray()
 
     return observe(table, {"cells": names}, rows).map(moments).transpose("observable", ...)
-
-
-def _labelled(treatment: pd.Series) -> pd.Series:
-    """A control is often left blank."""
-    return treatment.astype(str).where(treatment.notna(), "(empty)")

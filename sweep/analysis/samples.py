@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from sweep.analysis.arrays import Floats, Indices
 from sweep.analysis.selection import Source, selected
 from sweep.errors import InputError
 from sweep.study.sensitivity_designs import group_size
@@ -25,6 +27,25 @@ def some_samples(cube: xr.Dataset, most: int, seed: int) -> xr.Dataset:
 def sweep_table(attributes: Mapping[Any, Any]) -> dict[str, Any]:
     """The [sweep] of a cube's study; empty if it has none."""
     return json.loads(attributes.get("study", "{}")).get("sweep", {})
+
+
+def picked_by(attributes: Mapping[Any, Any]) -> list[str]:
+    """The conditions of the queries that cut this cube from another."""
+    return [cut["where"] for cut in _cuts(attributes) if cut["where"]]
+
+
+def was_narrowed_in(attributes: Mapping[Any, Any], dimension: str) -> bool:
+    return any(dimension in cut["select"] for cut in _cuts(attributes))
+
+
+def _cuts(attributes: Mapping[Any, Any]) -> list[dict[str, Any]]:
+    return json.loads(attributes.get("query", "[]"))
+
+
+def refuse_picked_samples(attributes: Mapping[Any, Any]) -> None:
+    """For answers that are about the priors."""
+    if picked_by(attributes):
+        raise InputError("These samples were picked by a query, so they no longer stand for the priors.")
 
 
 def refuse_even_designs(source: Source) -> None:
@@ -51,6 +72,27 @@ def independent_samples(cube: xr.Dataset) -> xr.Dataset:
     size = group_size(drawn, cube.sizes["parameter"])
     rows = np.flatnonzero(np.isin(numbers % size, [0, size - 1]))
     return numbered(cube).isel(sample=rows).assign_attrs(independent=True)
+
+
+def may_repeat_draws(attributes: Mapping[Any, Any]) -> bool:
+    """A joint `prior` has only so many draws, and a fit's resampling copies some."""
+    has_prior = "prior" in json.loads(attributes.get("study", "{}"))
+    return attributes.get("job") == "inference" or (has_prior and "from" not in sweep_table(attributes))
+
+
+def first_of_each_draw(parameters: Floats) -> Indices:
+    """Of (sample, parameter). Parameters with a distribution of their own never repeat, so do not count."""
+    table = pd.DataFrame(parameters)
+    joint = [name for name in table if table[name].dropna().duplicated().any()]
+    return np.flatnonzero(~table.duplicated(joint)) if joint else np.arange(len(table))
+
+
+def distinct_draws(cube: xr.Dataset, most: int) -> xr.Dataset:
+    """Among the first samples. Copies are each other's neighbours, so any parameter would tell the rest."""
+    if "parameters" not in cube or "sample" not in cube.dims or not may_repeat_draws(cube.attrs):
+        return cube
+    drawn = cube["parameters"].isel(sample=slice(most)).transpose("sample", ...).values
+    return numbered(cube).isel(sample=first_of_each_draw(drawn.reshape(len(drawn), -1)))
 
 
 def numbered(cube: xr.Dataset) -> xr.Dataset:

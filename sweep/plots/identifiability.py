@@ -69,7 +69,7 @@ def _draw_branches(axes: Axes, tree: xr.Dataset) -> None:
 
 
 def plot_identifiable_shares(shares: xr.Dataset) -> Figure:
-    """The share of the prior in which each parameter is sensitive, identifiable, and strictly so."""
+    """The share of a sweep's points at which each parameter is sensitive, identifiable, and strictly so."""
     ordered = shares[["sensitive_share", "share", "strict_share"]].sortby(["share", "sensitive_share"])
     figure = Figure(figsize=(6, 1.5 + 0.2 * ordered.sizes["unknown"]), layout="constrained")
     axes = figure.subplots()
@@ -78,7 +78,7 @@ def plot_identifiable_shares(shares: xr.Dataset) -> Figure:
     axes.barh(rows, ordered["share"], color=KEPT, label="identifiable")
     axes.barh(rows, ordered["strict_share"], color="#00304d", height=0.35, label="with nothing fixed")
     axes.set_yticks(rows, labels(ordered), fontsize=8, parse_math=False)
-    axes.set(xlim=(0, 1), ylim=(-0.7, len(rows) - 0.3), xlabel="share of the prior")
+    axes.set(xlim=(0, 1), ylim=(-0.7, len(rows) - 0.3), xlabel="share of the points")
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from cluster.cli.analyze.sources import names_in
+from sweep.analysis.sensitivity import sensitivity
 
 
 @pytest.fixture
@@ -143,3 +144,24 @@ def test_failed_runs_are_counted_and_located(command, tmp_path):
     assert json.loads(result.out)["missing"] == 40
     assert "40 of 200 points" in result.err
     assert "Of those with k > " in result.err
+
+
+def test_a_mixture_of_doses_is_pointed_out(analyze, cells):
+    assert "--by dose" in analyze("information", cells, "--x", "mek", "--y", "erk")["err"]
+    assert not analyze("information", cells, "--x", "mek", "--y", "erk", "--pool", "dose")["err"]
+
+
+def test_a_sweep_of_more_samples_than_its_prior_has_draws_finds_no_link_in_the_copies(command, tmp_path):
+    draws = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (1000, 2)), columns=["k", "idle"])
+    draws.to_csv(tmp_path / "draws.csv", index=False)
+    (tmp_path / "m.ant").write_text("x' = c - k*x; x = 0; k = 1; c = 1; idle = 1")
+    (study := tmp_path / "s.toml").write_text(
+        'model = "m.ant"\nprior = "draws.csv"\nparameters.c = { dist = "uniform", low = 1, high = 1.01 }\n'
+        "experiments.e.times = [1]\nsweep.samples = 10_000"
+    )
+    assert command("run", study).code == 0
+    cube = tmp_path / "s.zarr"
+    found = json.loads(command("analyze", "information", cube, "--x", "idle", "--y", "x", "--json").out)
+    assert found["rows"] == 1000 and found["information"] == pytest.approx(0, abs=0.06)
+    indices = sensitivity(cube, "x").sel(parameter="idle").squeeze()
+    assert indices["used"] == 1000 and abs(indices["first"]) < 0.03

@@ -78,3 +78,21 @@ def test_a_fits_prior_and_nuisances_are_not_taken_for_what_its_data_pin_down(swe
     answer = sweep("analyze identifiability m.zarr --json")[1]
     assert (answer["count"], answer["rank"], answer["strict"]) == (2, 2, ["g"])
     assert answer["sensitivity"] == pytest.approx({"a": 200, "b": 200, "g": 500, "idle": 0}, rel=0.15)
+
+
+def test_a_factor_cannot_be_narrowed_to_some_times_and_picked_samples_are_not_the_prior(sweep):
+    Path("m.ant").write_text("x' = -k*x; x = 1; k = 1")
+    Path("m.toml").write_text(
+        'model = "m.ant"\nparameters.k = { dist = "loguniform", fold = 10 }\nexperiments.e.times = [1, 2]\n'
+        'observables.x = { formula = "x", noise = { sd = 0.1 } }\nsweep = { samples = 20, keep = ["fisher", '
+        '"trajectories"] }'
+    )
+    lines = ("run m.toml", "query m.zarr --select time=1 -o early.zarr", "query m.zarr --where k>1 -o k.zarr")
+    assert [sweep(line)[0] for line in lines] == [0, 0, 0]
+    for line in ("identifiability m.zarr --select time=1", "redundancy early.zarr"):
+        code, _, notes = sweep(f"analyze {line}")
+        assert code == 2 and "all its experiment's times" in notes
+    for line in ("identifiability k.zarr", "information k.zarr --x k --y x"):
+        code, _, notes = sweep(f"analyze {line}")
+        assert code == 0 and "k>1, and not of the priors" in notes
+    assert "no time to select" in sweep("analyze information m.zarr --x x --y x --lna --select time=1")[2]

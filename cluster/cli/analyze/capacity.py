@@ -48,6 +48,7 @@ def capacity(
         )
         data = shared.load_source(source, partial, [*x, *y, *by, *pool, *rows.select])
         result = analysis.capacity(data, x, y, rows=rows)
+        shared.note_mixed_treatments(result)
     else:
         raise InputError(
             "Give --x INPUT and --y RESPONSE for samples, or --channel alone for a known channel."

@@ -98,13 +98,17 @@ def _from_fit(cube: "xr.Dataset", subset: Subset, of_data: bool) -> Subject:
 def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) -> Subject:
     import numpy as np
 
-    from sweep.analysis.factors import labels, pooled_factor
+    from sweep.analysis.factors import OF_ALL_TIMES, labels, pooled_factor
     from sweep.analysis.failures import where_failures_lie
     from sweep.analysis.identifiability import identifiability_over_prior
     from sweep.analysis.samples import numbered
     from sweep.analysis.selection import matching, selected
 
-    cube = selected(numbered(cube), shared.assignments("--select", subset.select))
+    select = shared.assignments("--select", subset.select)
+    for name, remedy in {"time": OF_ALL_TIMES, "readout": "Use --observables."}.items():
+        if name in select:  # a dimension of the cube, but not of its factor
+            raise InputError(f"--select {name} does not apply here. {remedy}")
+    cube = selected(numbered(cube), select)
     experiments, observables = (
         shared.names_in(each) or None for each in (subset.experiments, subset.observables)
     )
@@ -119,6 +123,7 @@ def _from_cube(cube: "xr.Dataset", subset: Subset, delta: float, zeta: float) ->
     if factor.size == factor.sizes["component"] * factor.sizes["unknown"]:
         return Subject(factor.load(), about, cube=cube)
 
+    shared.note_picked_samples(cube)
     shares = identifiability_over_prior(factor, delta, zeta)
     if failures := where_failures_lie(cube):
         note(failures)

@@ -58,6 +58,8 @@ def information(
     if lna:
         if given or by or pool or plot or len(x) != 1 or len(y) != 1:
             raise InputError("--lna takes one --x, one --y, and --select.")
+        if "time" in rows.select:
+            raise InputError("--lna is of the final steady state, so it has no time to select.")
         _print_linear(source, x[0], y[0], shared.assignments("--select", select), json)
         return
     if rate and (given or len(x) != 1 or len(y) != 1):
@@ -74,6 +76,7 @@ def information(
             result, ["information", "standard_error", "drift", "rows", "missing"]
         )
         _warn_of_drift(table)
+    shared.note_mixed_treatments(result)
     quantity = "rate" if rate else "information"
     table.insert(len(conditions) + 2, "bits", table[quantity] / math.log(2))
 

@@ -28,7 +28,7 @@ Select = Annotated[
     Many, repeatable("Use only these values of a column or dimension.", metavar="NAME=VALUE,...")
 ]
 By = Annotated[Many, repeatable("A table's column whose values are analysed apart, as its times are.")]
-Pool = Annotated[Many, repeatable("Take the times, experiments or a grid's points together.")]
+Pool = Annotated[Many, repeatable("Take the times, experiments, treatments or a grid's points together.")]
 Trajectory = Annotated[
     bool, typer.Option("--trajectory", help="Take whole time courses, not each time apart.")
 ]
@@ -69,12 +69,25 @@ def load_source(address: str, partial: bool, names: Iterable[str] = ()) -> "xr.D
         cube = open_cube(address, partial)
         if "sample" in cube.dims and "status" in cube:
             cube = independent_samples(cube)
+            note_picked_samples(cube)
             if failures := where_failures_lie(cube):
                 note(failures)
         return cube
     from sweep.study.tables import read_table
 
     return read_table(address, names)
+
+
+def note_picked_samples(cube: "xr.Dataset") -> None:
+    from sweep.analysis.samples import picked_by
+
+    if picked := picked_by(cube.attrs):
+        note(f"This is of the samples with a run in which {' and '.join(picked)}, and not of the priors.")
+
+
+def note_mixed_treatments(result: "xr.Dataset") -> None:
+    for name in result.attrs.get("mixed", ()):
+        note(f"All values of {name} are mixed here. Keep them apart with --by {name}, or say --pool {name}.")
 
 
 def by_condition(result: "xr.Dataset", variables: Sequence[str]) -> tuple[list[str], "pd.DataFrame"]:

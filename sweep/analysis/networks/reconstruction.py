@@ -10,6 +10,7 @@ import xarray as xr
 
 from sweep.analysis.arrays import Floats
 from sweep.analysis.headings import columns_of_numbers, time_column, treatments
+from sweep.analysis.information.columns import copies
 from sweep.analysis.information.variables import normal_scores
 from sweep.analysis.networks.correlation import chance_partial_correlation, shrunk_partial_correlations
 from sweep.analysis.networks.pruning import (
@@ -64,6 +65,7 @@ def reconstruct_network(
         )
     data = numbers_in(table, names, missing=True)
     data = data[~np.isnan(data).any(axis=1)]
+    missing, data = len(table) - len(data), data[~copies(list(data.T))]
     fewest = 4 if method == "shrinkage" else 3 * k
     if len(data) < fewest:
         raise InputError(f"The {method} method needs {fewest} or more complete rows; there are {len(data)}.")
@@ -86,7 +88,7 @@ def reconstruct_network(
             level = alpha / max(edges.sum() / 2, 1)
             edges = prune_by_conditioning(scores, weight, edges, k, level, rows.seed)
     pair = ("source", "target")
-    counts = {"rows": len(data), "missing": len(table) - len(data)}
+    counts = {"rows": len(data), "missing": missing}
     return xr.Dataset(
         {"edge": (pair, edges), "weight": (pair, weight), "threshold": threshold, **details, **counts},
         coords=dict.fromkeys(pair, names),

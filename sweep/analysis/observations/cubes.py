@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.observations.rows import Observations, Rows, course_column
-from sweep.analysis.samples import cells_as_samples, some_samples
+from sweep.analysis.samples import cells_as_samples, distinct_draws, some_samples
 from sweep.analysis.selection import is_among, matching, results_in
 from sweep.errors import InputError
 
@@ -19,6 +19,8 @@ _AT = re.compile(r"at\(\s*(.+?)\s*,\s*(.+?)\s*\)")
 
 def from_cube(cube: xr.Dataset, wanted: Mapping[str, list[str]], rows: Rows) -> Observations:
     rows.check_fit_for_a_cube()
+    if "sample" not in rows.select:
+        cube = distinct_draws(cube, rows.samples)
     if "cell" in cube.dims and cube.sizes["sample"] > 1 and _names_a_parameter(cube, wanted):
         # A population's cells share all its parameters, so any one of them would seem to explain the rest.
         cube = cube.isel(cell=[0])

@@ -18,8 +18,9 @@ from sweep.errors import InputError
 class Rows:
     """Which rows are analysed, and which of them together.
 
-    Each experiment, grid point and time of a cube is a condition of its own, as is each time of a table,
-    unless it is one of the variables or is named in `pool`.
+    Each experiment, grid point and time of a cube is a condition of its own, as is each time of a table
+    and each value of its column headed experiment or the like, unless it is one of the variables or is
+    named in `pool`.
     """
 
     select: Mapping[str, Any] = field(default_factory=dict)
@@ -48,6 +49,7 @@ class Observations:
     conditions: list[str]
     times: dict[str, float] = field(default_factory=dict)  # of the columns that make up time courses
     every_cell_has_every_time: bool = False
+    mixed: Sequence[str] = ()  # columns that look like treatments, and that the conditions do not keep apart
 
     def __iter__(self) -> Iterator[tuple[tuple[Any, ...], dict[str, pd.DataFrame]]]:
         """Each condition in which the variables were measured, with each role's columns."""
@@ -84,12 +86,13 @@ class Observations:
             results = dict(zip(found, pool.map(one, found, found.values()), strict=True))
         if not results:
             raise InputError("The variables are never all measured together.")
+        about = {"mixed": list(self.mixed)} if self.mixed else {}
         if not self.conditions:
-            return results[()]
+            return results[()].assign_attrs(about)
         index = pd.MultiIndex.from_tuples(results, names=self.conditions)
         stacked = xr.concat(results.values(), "_condition", join="outer", data_vars="all")
         result = stacked.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "_condition"))
-        return result.unstack("_condition").transpose(*self.conditions, ...)
+        return result.unstack("_condition").transpose(*self.conditions, ...).assign_attrs(about)
 
 
 def course_column(name: str, time: float) -> str:

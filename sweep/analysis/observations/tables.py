@@ -1,16 +1,21 @@
 """The rows of a table, or its cells' time courses."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
-from sweep.analysis.headings import courses_by, replicate_column, time_column
+from sweep.analysis.headings import courses_by, replicate_column, time_column, with_blanks_labelled
+from sweep.analysis.observations.mixtures import (
+    FEWEST_ROWS,
+    conditions_by_heading,
+    mixed_treatments,
+    refuse_recordings,
+)
 from sweep.analysis.observations.rows import Observations, Rows, course_column
 from sweep.analysis.selection import matching
 from sweep.errors import InputError
 from sweep.study.tables import numbers_in
-
-FEWEST_ROWS_AT_A_TIME = 10  # below which a table is one recording, not a series of snapshots
 
 
 def from_table(table: pd.DataFrame, wanted: Mapping[str, list[str]], rows: Rows) -> Observations:
@@ -25,15 +30,20 @@ def from_table(table: pd.DataFrame, wanted: Mapping[str, list[str]], rows: Rows)
         if name in used or table[name].isna().any():
             fault = "is also a variable" if name in used else "has empty cells"
             raise InputError(f"{name} cannot tell conditions apart, because it {fault}.")
-    time = time_column(table)
-    if rows.trajectory:
-        return _with_courses(table, columns, conditions, time, rows.replicate)
-    pooled = matching(rows.pool, [*headings, "time"], "column")
+    time, pooled = time_column(table), matching(rows.pool, [*headings, "time"], "column")
     is_free = time is not None and not {time, "time"} & {*used, *pooled} and time not in conditions
-    if time and is_free and len(table) >= FEWEST_ROWS_AT_A_TIME * table[time].nunique():
+    if time and is_free and not rows.trajectory and len(table) >= FEWEST_ROWS * table[time].nunique():
         numbers_in(table, [time])
         conditions.append(time)
-    return Observations(table, columns, conditions)
+    named = [*used, *pooled, *conditions]
+    apart = conditions_by_heading(table, conditions, used, named)
+    table, conditions = with_blanks_labelled(table, apart), [*apart, *conditions]
+    mixed = mixed_treatments(table, conditions, used, named)
+    if rows.trajectory:
+        return replace(_with_courses(table, columns, conditions, time, rows.replicate), mixed=mixed)
+    if time and is_free and time not in conditions:
+        refuse_recordings(table, [names for role, names in columns.items() if role != "given"], time)
+    return Observations(table, columns, conditions, mixed=mixed)
 
 
 def _with_courses(

@@ -1,6 +1,5 @@
 """The sensitivity of a cube's results, by the method that its design allows."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from sweep.analysis.arrays import Floats
 from sweep.analysis.options import at_least
 from sweep.analysis.query.arrays import CubeSource, arrays_of
 from sweep.analysis.query.runs import Runs
-from sweep.analysis.samples import sweep_table
+from sweep.analysis.samples import first_of_each_draw, may_repeat_draws, refuse_picked_samples, sweep_table
 from sweep.analysis.selection import is_spread
 from sweep.analysis.sensitivity import estimators
 from sweep.analysis.sensitivity.estimators import Estimates
@@ -107,16 +106,17 @@ class _Design:
     @classmethod
     def of(cls, runs: Runs, most: int) -> "_Design":
         attributes, count = runs.arrays.attributes, runs.shape[0]
+        refuse_picked_samples(attributes)
         table = sweep_table(attributes)
-        drawn, cuts = table.get("method", ""), json.loads(attributes.get("query", "[]"))
-        if any(cut["where"] for cut in cuts):
-            raise InputError("These samples were picked by a query, so they no longer stand for the priors.")
+        drawn = table.get("method", "")
         size = group_size(drawn, len(runs.parameters)) if drawn in _METHODS else 1
         if drawn in _METHODS and count != table["samples"] * size:
             raise InputError(f"A {drawn} design is analysed whole, and some of its samples are not here.")
         rows: slice | NDArray[np.intp] = slice(0, count if drawn in _METHODS else min(count, most))
         if count > most and ("from" in table or not table):  # the first drawn rows are a fair sample already
             rows = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+        if may_repeat_draws(attributes):
+            rows = first_of_each_draw(runs.block([rows]).stored("parameters"))
         block = runs.block([rows])
         groups = block.shape[0] // size
         inputs = None if drawn == "saltelli" else block.stored("parameters").reshape(groups, size, -1)

@@ -136,6 +136,20 @@ def test_stored_experiments_that_differ_only_in_their_times_are_both_scored(agre
     agrees(designs.score_cube(cube, job), {"three": 1.354025, "late": np.log(1 + 10) / 2})
 
 
+def test_a_cube_that_a_query_cut_serves_only_for_what_it_kept_of_the_prior(command):
+    cluster.run(written(BASE + "[experiments.late]\ntimes = [3]\n[sweep]\nsamples = 2000", "sweep.toml"))
+    written('extends = "sweep.toml"\n[information]')
+    for cut, code, message in [
+        (["--where", "b > 0"], 2, "picked by a query"),
+        (["--select", "time=0,1,3"], 2, "three needs the time 2"),
+        (["--select", "experiment=three"], 2, "needs the time 3"),
+        (["--derive", "twice=2*b"], 0, ""),
+    ]:
+        assert command("query", "sweep.zarr", *cut, "-o", "cut.zarr", "--overwrite").code == 0
+        scored = command("analyze", "design", "cut.zarr", "--study", "study.toml")
+        assert scored.code == code and message in scored.err
+
+
 def test_a_stored_sweep_must_have_drawn_all_that_a_pattern_now_matches():
     base = 'model = "line.ant"\nparameters."*" = { dist = "lognormal", sigma = 1 }\n'
     base += 'observables.x = { formula = "x", noise = { sd = 1 } }\nexperiments.e.times = [1]\n'

@@ -140,3 +140,59 @@ def test_a_number_selects_one_value_and_a_whole_one_only_itself():
     assert selected(table, {"time": "1000"})["cell"].tolist() == [1_000_000]
     with pytest.raises(InputError, match="never 1000002"):
         selected(table, {"cell": "1000002"})
+
+
+@pytest.fixture
+def treated():
+    """A drug moves mek and erk, which are otherwise unrelated."""
+    random = np.random.default_rng(2)
+    drug, dose = random.integers(2, size=(2, 2000))
+    mek, erk = 3 * drug + random.standard_normal((2, 2000))
+    return pd.DataFrame({"Treatment": np.where(drug, "U0126", None), "dose": dose, "mek": mek, "erk": erk})
+
+
+def test_a_tables_conditions_are_apart_unless_they_are_pooled(treated):
+    result = information(treated, "mek", "erk")
+    assert result["information"].to_series().to_dict() == pytest.approx({"(empty)": 0, "U0126": 0}, abs=0.05)
+    assert result.attrs["mixed"] == ["dose"]
+    pooled = information(treated, "mek", "erk", rows=Rows(pool=["Treatment", "dose"]))
+    assert pooled["information"] > 0.3 and "mixed" not in pooled.attrs
+
+
+def test_a_condition_that_only_names_the_dose_divides_nothing(treated):
+    table = treated.assign(
+        Treatment=treated["dose"].map({0: "rest", 1: "EGF"}), erk=treated.eval("erk + 99 * dose")
+    )
+    result = capacity(table, "dose", "erk")
+    assert result["capacity"].item() == pytest.approx(np.log(2), abs=0.03) and "mixed" not in result.attrs
+
+
+def test_two_slow_variables_of_a_recording_are_refused():
+    steps = np.random.default_rng(3).standard_normal((3, 1000))
+    table = pd.DataFrame(
+        {"time": range(1000), "a": steps[0].cumsum(), "b": steps[1].cumsum(), "fast": steps[2]}
+    )
+    table = table.sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="a changes slowly along time"):
+        information(table, "a", "b")
+    with pytest.raises(InputError, match="changes slowly"):
+        information(table.assign(dose=table["time"] // 500), "dose", "b")
+    assert information(table, "a", "b", rows=Rows(pool=["time"]))["information"] > 0.5  # of a true 0
+    assert information(table, "a", "fast")["information"].item() == pytest.approx(0, abs=0.06)
+
+
+def test_cells_that_were_seen_one_after_another_are_no_recording(treated):
+    table = treated.drop(columns="Treatment").sort_values("dose").assign(Time=range(2000), cell=range(2000))
+    table["erk"] += 99 * table["dose"]
+    assert information(table, "dose", "erk")["information"].item() == pytest.approx(np.log(2), abs=0.02)
+
+
+def test_copies_of_a_draw_count_once():
+    random = np.random.default_rng(4)
+    draws = random.standard_normal((1000, 2))[random.integers(1000, size=5000)]
+    table = pd.DataFrame(draws, columns=["a", "b"])
+    for result in (information(table, "a", "b"), reconstruct_network(table)):
+        assert (result["rows"], result["missing"]) == (table["a"].nunique(), 0)
+    assert information(table, "a", "b")["information"].item() == pytest.approx(0, abs=0.06)
+    counts = pd.DataFrame(random.poisson(1e4, (5000, 2)), columns=["a", "b"])
+    assert counts.duplicated().any() and information(counts, "a", "b")["rows"] == 5000
