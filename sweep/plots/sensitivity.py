@@ -63,6 +63,7 @@ def plot_sensitivity(*results: xr.Dataset) -> Figure:
             label(axes, "time", _AXES[index], title)
         else:
             _draw_bars(axes, case, _BARS[method])
+            title += f", time = {case['time'].item():g}" if "time" in case.coords else ""
             label(
                 axes, {"sobol": "share of variance", "morris": "effect"}.get(method, _AXES[index]), "", title
             )

@@ -12,6 +12,7 @@ from sweep.analysis.failures import where_failures_lie
 from sweep.analysis.samples import cells_as_samples
 from sweep.errors import InputError
 from sweep.model import model_from_text
+from sweep.plots.sensitivity import plot_sensitivity
 from sweep.study.samplers import unit_rows
 from sweep.study.sensitivity_designs import design_rows
 
@@ -226,3 +227,13 @@ def test_runs_that_are_not_done_have_neither_failed_nor_succeeded():
         "10 of 50 points have a failed run and are left out. "
         "Of those with dose > 79, 100% fail; of the rest, 0%."
     )
+
+
+def test_bars_of_an_observable_say_which_time_they_are_of():
+    indices = (("time", "parameter"), [[np.nan, np.nan], [0.7, 0.3]])
+    result = xr.Dataset(
+        {"first": indices, "used": ("time", [50, 50])},
+        {"time": [0.0, 8.0], "parameter": ["a", "b"]},
+        {"of": "x", "method": "regression"},
+    )
+    assert plot_sensitivity(result).axes[0].get_title() == "x, time = 8"
