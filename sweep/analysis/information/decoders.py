@@ -14,7 +14,8 @@ from sweep.analysis.information.variables import Variable
 
 Decoder = Callable[[Variable], Floats]
 
-FEWEST_BINS = 16
+FEWEST_BINS = 16  # in the finest histogram
+ADDED_COUNTS = (2.0, 0.5, 0.1)
 MOST_CURVED_COMPONENTS = 8
 MOST_ROWS_FITTED = 20_000
 PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.01)
@@ -32,22 +33,35 @@ def _balanced(inputs: Indices) -> Floats:
 
 
 def _histogram(inputs: Indices, response: Variable, classes: int) -> Decoder:
+    """Few cells need wide bins, and responses that hardly overlap need little added to each count."""
     count = inputs.max() + 1
-    edges = np.empty(0)
-    if response.axes:
-        # With a multiple of the inputs, responses that do not overlap share no bin.
-        bins = count * int(np.ceil(max(FEWEST_BINS, len(inputs) ** (1 / 3)) / count))
-        levels = np.arange(1, bins) / bins
-        edges = np.quantile(response.points[:, 0], levels, weights=_balanced(inputs), method="inverted_cdf")
-
-    def cell(cells: Variable) -> Indices:
-        bin_ = np.searchsorted(edges, cells.points[:, 0]) if cells.axes else 0
-        return cells.labels * (len(edges) + 1) + bin_
-
-    counts = np.full((classes * (len(edges) + 1), count), 0.5)
-    np.add.at(counts, (cell(response), inputs), 1)
+    # With a multiple of the inputs, responses that do not overlap share no bin.
+    finest = int(np.ceil(max(FEWEST_BINS, len(inputs) ** (1 / 3)) / count))
+    multiples = {-(-finest // coarser) for coarser in (1, 2, 4, 8)} if response.axes else {1}
+    options = []
+    for bins in count * np.array(sorted(multiples)):
+        edges = np.empty(0)
+        if response.axes:
+            levels, weights = np.arange(1, bins) / bins, _balanced(inputs)
+            edges = np.quantile(response.points[:, 0], levels, weights=weights, method="inverted_cdf")
+        counts = np.zeros((classes * (len(edges) + 1), count))
+        np.add.at(counts, (_bins(response, edges), inputs), 1)
+        options += [(_left_out_score(counts, added), edges, counts + added) for added in ADDED_COUNTS]
+    _, edges, counts = max(options, key=lambda option: option[0])
     log_channel = np.log(counts / counts.sum(axis=0))
-    return lambda cells: log_channel[cell(cells)]
+    return lambda cells: log_channel[_bins(cells, edges)]
+
+
+def _bins(cells: Variable, edges: Floats) -> Indices:
+    return cells.labels * (len(edges) + 1) + (np.searchsorted(edges, cells.points[:, 0]) if cells.axes else 0)
+
+
+def _left_out_score(counts: Floats, added: float) -> float:
+    """How well each cell's input is told by the (bin, input) counts of all the others."""
+    totals = (counts + added).sum(axis=0)
+    channel, own = (counts + added) / totals, (np.maximum(counts - 1, 0) + added) / (totals - 1)
+    posterior = own / (channel.sum(axis=1, keepdims=True) - channel + own)
+    return float(np.sum(counts / counts.sum(axis=0) * np.log(posterior)))
 
 
 def _logistic(inputs: Indices, response: Variable, classes: int) -> Decoder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from sweep.analysis.information.gaussian import gaussian_information
 from sweep.analysis.information.kernel_density import kernel_information
 from sweep.analysis.information.neighbours import neighbour_information
 from sweep.analysis.information.partitions import adaptive_information, binned_information
-from sweep.analysis.information.variables import Variable, normal_scores, standardised
+from sweep.analysis.information.variables import Variable, joint_labels, normal_scores, standardised
 from sweep.analysis.options import at_least, chosen
 from sweep.errors import InputError
 
@@ -23,6 +23,7 @@ SCALES = ("scores", "linear", "log")
 MOST_AXES = {"kde": 3, "adaptive": 6}
 ERROR_PARTS, FEWEST_ROWS_IN_A_PART = 10, 20
 FEWEST_ROWS_IN_A_CLASS = 5  # on average, over the combinations of classes; bias is then about 0.001
+MOST_ALONE = 0.01  # of the rows; they then add up to about 0.03
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,11 @@ def _variables(
     """Numbers that take a few values, such as doses, are classes if the rows suffice to count them."""
     rows = len(columns["x"])
     variables = [each.as_classes() for each in columns.values()]
-    if estimator.method == "gaussian" or _combinations(variables) * FEWEST_ROWS_IN_A_CLASS > rows:
+    if estimator.method == "gaussian" or not _can_be_counted(variables, FEWEST_ROWS_IN_A_CLASS):
         variables = [Variable(each.labels, each.numbers) for each in columns.values()]
     for each in columns.values():  # under any method, since a lone label is more often a slip of the pen
         each.refuse_small_classes(estimator.k + 1)
-    if sum(v.has_classes for v in variables) > 1 and 2 * _combinations(variables) > rows:
+    if sum(v.has_classes for v in variables) > 1 and not _can_be_counted(variables, 2):
         raise InputError(f"{rows} rows are too few for {_combinations(variables):,} combinations of classes.")
     axes = sum(variable.axes for variable in variables)
     if axes > MOST_AXES.get(estimator.method, axes):
@@ -131,6 +132,15 @@ def _variables(
             points = standardised(points, random)
     shares = np.split(points, np.cumsum([variable.axes for variable in variables]), axis=1)
     return [Variable(variable.labels, share) for variable, share in zip(variables, shares, strict=False)]
+
+
+def _can_be_counted(variables: list[Variable], rows_in_a_class: int) -> bool:
+    """Or if hardly a row is alone in its combination: in a tight relation, most combinations never occur."""
+    rows = len(variables[0])
+    if _combinations(variables) * rows_in_a_class <= rows:
+        return True
+    sizes = np.bincount(reduce(joint_labels, (variable.labels for variable in variables)))
+    return bool(np.count_nonzero(sizes == 1) <= MOST_ALONE * rows)
 
 
 def _combinations(variables: list[Variable]) -> int:

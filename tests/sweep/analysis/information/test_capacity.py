@@ -103,3 +103,9 @@ def test_the_bounds_meet_where_inputs_are_alike():
     outputs = result["probability"].values @ np.vstack([channel, channel[:3]])
     divergences = (channel * np.log(channel / outputs)).sum(axis=1)
     assert divergences.max() == pytest.approx(result["capacity"].item(), abs=2e-10)
+
+
+def test_a_hundred_cells_of_each_input_come_near_a_clean_channels_capacity(random):
+    dose = np.repeat([0, 1, 2], 100)
+    found = [sampled_capacity(dose, dose + random.random(300) / 2)["capacity"] for _ in range(10)]
+    assert np.log(3) - 0.09 < np.mean(found) <= np.log(3)

@@ -203,3 +203,12 @@ def test_rows_with_a_gap_are_left_out_and_counted():
 def test_bad_input_is_named(x, options, message):
     with pytest.raises(InputError, match=message):
         nats(x, np.arange(1.0, 51), **options)
+
+
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_tight_relation_of_many_classes_is_counted(width, kind):
+    x = np.arange(1000) % 25
+    y = (x + np.random.default_rng(0).integers(width, size=1000)) % 25
+    x, y = (pd.Series(each).map("c{}".format) if kind is str else each for each in (x, y))
+    assert mutual_information(x, y)["information"] == pytest.approx(np.log(25 / width), abs=0.02)
