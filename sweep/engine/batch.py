@@ -19,6 +19,7 @@ from sweep.study.solver import Solver
 Floats = NDArray[np.float64]
 SetUp = tuple[float, ...]  # an equilibration's duration, and the adjustments
 MOST_EDGE_NUMBERS = 2**22  # at once; with long protocols, rows are run a part at a time
+NO_TIMES = np.full(Form.WIDE.value, nan)
 NO_TRANSPOSE = np.frombuffer(b"N", np.uint8)
 
 
@@ -29,7 +30,7 @@ class Batch:
         self.compiled, self.experiments, self.solver, self.seed = compiled, experiments, solver, seed
         self.system = compiled.system
         self.times = [experiment.output_times for experiment in experiments]
-        self._all_times = np.concatenate([[nan], *(np.append(times, nan) for times in self.times)])
+        self._all_times = np.concatenate([NO_TIMES, *(np.append(times, NO_TIMES) for times in self.times)])
         self._adjustments = [self._adjustments_of(experiment) for experiment in experiments]
         # Experiments with the same set-up share one equilibration.
         self._set_ups = [
@@ -77,14 +78,13 @@ class Batch:
         outcomes = []
         for i, (times, summary) in enumerate(zip(self.times, buffers.summaries, strict=True)):
             trajectories, sensitivities = (
-                array[outputs[i] : outputs[i + 1]].reshape(rows, len(times), *array.shape[1:])
+                array[outputs[i] : outputs[i + 1]].reshape(rows, *array.shape[1:], len(times))
                 for array in (buffers.trajectories, buffers.sensitivities)
             )
             status = np.where(valid[i], summary[:, 0], Status.INVALID_PROTOCOL).astype(np.uint8)
-            by_unknown = sensitivities.swapaxes(2, 3) if system.unknowns else None
-            outcomes.append(
-                Outcome(trajectories, summary[:, 1:], status, np.full(rows, is_second_try), by_unknown)
-            )
+            by_unknown = sensitivities.swapaxes(1, 3) if system.unknowns else None
+            retried = np.full(rows, is_second_try)
+            outcomes.append(Outcome(trajectories.swapaxes(1, 2), summary[:, 1:], status, retried, by_unknown))
         return outcomes
 
     def _equilibrated(self, kernel: Kernel, buffers: Buffers) -> tuple[Buffers, dict[SetUp, int]]:
@@ -134,13 +134,13 @@ class Batch:
     def _experiment_plans(
         self, starts: Mapping[SetUp, int], outputs: NDArray[np.int64], port_plans: list[list[float]]
     ) -> list[list[float]]:
-        plans, first_time = [], 1
+        plans, first_time = [], len(NO_TIMES)
         for i, (times, set_up) in enumerate(zip(self.times, self._set_ups, strict=True)):
             plan = Plan(
                 1, times[-1], first_time, len(times), outputs[i], starts[set_up] if set_up else -1, -1
             )
             plans.append([*plan, *self._adjustments[i], *port_plans[i]])
-            first_time += len(times) + 1
+            first_time += len(times) + len(NO_TIMES)
         return plans
 
     def _edges(self, arguments: Floats) -> tuple[Floats, list[list[float]], NDArray[np.bool_]]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 
-from sweep.engine.codegen.function import ALL_LANES, INTRINSICS, Function
+from sweep.engine.codegen.function import ALL_LANES, INTRINSICS, Focus, Function
 from sweep.engine.codegen.memory import Allocation, Index, Memory, Place
 from sweep.expressions import ONE, Expr, Operand, walk
 from sweep.expressions.graph import as_expr
@@ -77,6 +77,47 @@ class Code:
     def repeat_while(self, condition: Expr) -> Iterator[None]:
         with self._unless_no_lane(condition, then=self._loop_head()):
             yield
+
+    @contextmanager
+    def lane_by_lane(self) -> Iterator[None]:
+        """Run the body for each active lane in turn, with that lane's variables all across the vector.
+
+        Variables that are made inside are whole vectors, so the body can work on several numbers of one run.
+        """
+        function = self.function
+        if self.width == 1:
+            yield
+            return
+        left, end, active = self.memory.index(), function.label(), function.active
+        function.store_whole(
+            left, function.instruction(f"zext i{self.width} {function.lane_bits(active)} to i64")
+        )
+        head, lanes = self._loop_head(), function.whole(left)
+        lane = function.instruction(f"call i64 @llvm.cttz.i64(i64 {lanes}, i1 true)")
+        bit = function.instruction(f"shl i64 1, {lane}")
+        bits = function.instruction(f"trunc i64 {bit} to i{self.width}")
+        mask = function.instruction(f"bitcast i{self.width} {bits} to {function.mask}")
+        function.focus, function.active = Focus(lane, mask, len(self.memory.allocations)), ALL_LANES
+        yield
+        function.focus, function.active = None, active
+        lanes = function.instruction(f"and i64 {lanes}, {function.instruction(f'sub i64 {lanes}, 1')}")
+        function.store_whole(left, lanes)
+        more = function.instruction(f"icmp ne i64 {lanes}, 0")
+        function.lines += [f"br i1 {more}, label %{head}, label %{end}", f"{end}:"]
+        function.forget()
+
+    def count(self, condition: Expr) -> Expr:
+        """In how many places of the vector the condition holds."""
+        function, bits = self.function, f"i{self.width}"
+        holds = function.lane_bits(function.truth(condition))
+        count = function.instruction(f"call {bits} @llvm.ctpop.{bits}({bits} {holds})")
+        return self.named(function.spread(function.instruction(f"uitofp {bits} {count} to double")))
+
+    def named(self, register: str) -> Expr:
+        """A new variable, for a value that no formula describes."""
+        variable = self.memory.variable(scratch=True)
+        self.function.store(variable, register)
+        return variable
 
     @contextmanager
     def loop(self, start: int | Index, stop: int | Index, index: Index | None = None) -> Iterator[Index]:
@@ -187,7 +228,9 @@ class Code:
             yield f"declare {real} @llvm.{name}.{suffix}({', '.join([real] * (3 if name == 'fma' else 1))})"
         pointers = f"<{self.width} x ptr>"
         yield f"declare {real} @llvm.masked.gather.{suffix}.v{self.width}p0({pointers}, i32, {mask}, {real})"
+        yield f"declare void @llvm.masked.store.{suffix}.p0({real}, ptr, i32, {mask})"
         yield "declare i64 @llvm.cttz.i64(i64, i1)"
+        yield f"declare i{self.width} @llvm.ctpop.i{self.width}(i{self.width})"
 
     def _loop_head(self) -> str:
         head = self.function.label()

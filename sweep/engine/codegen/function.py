@@ -24,6 +24,14 @@ class Value(NamedTuple):
     is_mask: bool = False
 
 
+class Focus(NamedTuple):
+    """One lane, whose variables fill the whole vector."""
+
+    lane: str
+    mask: str
+    allocations: int  # how many there were before. Later ones have a number for each place in the vector
+
+
 class Function:
     def __init__(self, name: str, memory: Memory, width: int, is_unrolled: bool) -> None:
         self.name = name
@@ -33,6 +41,7 @@ class Function:
         self.real, self.mask, self.integer = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
         self.lines: list[str] = []
         self.active = ALL_LANES
+        self.focus: Focus | None = None
         self.loaded: set[Place] = set()
         self.indexed: set[int] = set()  # allocations reached by an address that is computed at run time
         self.scratch_stores: list[tuple[int, Place]] = []  # by line; those never loaded are dropped
@@ -68,6 +77,16 @@ class Function:
         register, is_mask = self.value(formula)
         return register if is_mask else self.instruction(f"fcmp une {self.real} {register}, zeroinitializer")
 
+    def first_of(self, register: str) -> str:
+        return self.instruction(f"extractelement {self.real} {register}, i64 0")
+
+    def spread(self, number: str) -> str:
+        """A vector that is this number throughout."""
+        first = self.instruction(f"insertelement {self.real} poison, double {number}, i64 0")
+        return self.instruction(
+            f"shufflevector {self.real} {first}, {self.real} poison, <{self.width} x i32> zeroinitializer"
+        )
+
     def blend(self, mask: str, if_true: str, if_false: str) -> str:
         return self.instruction(f"select {self.mask} {mask}, {self.real} {if_true}, {self.real} {if_false}")
 
@@ -86,11 +105,14 @@ class Function:
         """Change a variable in the active lanes, or in all if it is scratch."""
         place = self.memory.places[variable]
         is_scratch = self.memory.allocations[place.allocation].is_scratch
-        kind = ""
-        if not is_scratch and self.width > 1 and self.active != ALL_LANES:
-            register = self.blend(self.active, register, self.number(variable))
+        kept, kind = register, ""
+        if self.focus and self._is_in_focus(place):
+            register = self.spread(self.first_of(register))
+            kept, kind = self.blend(self.focus.mask, register, self._load_vector(place)), "volatile"
+        elif not is_scratch and self.width > 1 and self.active != ALL_LANES:
+            kept = register = self.blend(self.active, register, self.number(variable))
             kind = "volatile"  # else it becomes a masked store, and a load from there has to wait for it
-        self.lines.append(f"store {kind} {self.real} {register}, ptr {self.address(place)}")
+        self.lines.append(f"store {kind} {self.real} {kept}, ptr {self.address(place)}")
         if is_scratch:
             self.scratch_stores.append((len(self.lines) - 1, place))
         stale = [variable]
@@ -112,6 +134,11 @@ class Function:
             base = self._bases[key]
         slot = f"start.{place.allocation}+{place.offset}"  # resolved when the workspace is laid out
         return self.instruction(f"getelementptr {self.real}, ptr {base}, i64 {slot}")
+
+    def element(self, place: Place) -> str:
+        """The address of a variable in the lane that is in focus."""
+        lane = self.focus.lane if self.focus else "0"
+        return self.instruction(f"getelementptr double, ptr {self.address(place)}, i64 {lane}")
 
     def whole(self, index: int | Index) -> str:
         if isinstance(index, Index):
@@ -147,6 +174,9 @@ class Function:
         self._journal.append(node)
         for arg in node.args:
             self._users[arg].append(node)
+
+    def _is_in_focus(self, place: Place) -> bool:
+        return self.focus is not None and place.allocation < self.focus.allocations
 
     def _is_reloaded(self, place: Place) -> bool:
         """Stores are dear. Unrolled vector code drops most, by reloading only what it has had to load."""
@@ -189,4 +219,9 @@ class Function:
     def _load(self, variable: Expr, kind: str = "") -> str:
         place = self.memory.places[variable]
         self.loaded.add(place)
+        if self._is_in_focus(place):
+            return self.spread(self.instruction(f"load {kind} double, ptr {self.element(place)}"))
+        return self._load_vector(place, kind)
+
+    def _load_vector(self, place: Place, kind: str = "") -> str:
         return self.instruction(f"load {kind} {self.real}, ptr {self.address(place)}")

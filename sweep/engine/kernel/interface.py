@@ -16,12 +16,12 @@ class Buffers(NamedTuple, Generic[T]):
     plans: T  # each a Plan, the adjustments, and a PortPlan for each port
     arguments: T  # (row, argument)
     samples: T  # (row,), the keys of random numbers
-    times: T  # each experiment's, followed by NaN
+    times: T  # each experiment's, followed by a vector of NaN
     edges: T
     carried: T  # all that an equilibration leaves to the runs that start from it
     origins: T  # (row,), which row's equilibration each starts from
-    trajectories: T  # (row, time, observable) for each plan
-    sensitivities: T  # (row, time, unknown, observable) for each plan
+    trajectories: T  # (row, observable, time) for each plan
+    sensitivities: T  # (row, unknown, observable, time) for each plan
     summaries: T  # (run, status and then features)
     lapack_factor: T
     lapack_solve: T

@@ -1,6 +1,10 @@
-"""Observables at the output times. A stepper reads them off its step, so the times never alter a step."""
+"""Observables at the output times. A stepper reads them off its step, so the times never alter a step.
 
-from collections.abc import Iterator, Sequence
+Seldom do many lanes have an output in the same step, but one often has several. So here the vector holds the
+next times of one run.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
 from sweep.engine.kernel.interface import SAME_INSTANT
@@ -12,10 +16,8 @@ from sweep.expressions.functions import equal, fma
 class Outputs:
     def __init__(self, lane: Lane) -> None:
         self.lane, self.code = lane, lane.code
-        count = len(lane.system.observables)
         self.next_time, self._done = lane.memory.array(2)
-        self._values = lane.memory.array(count, scratch=True)
-        self._tangents = lane.memory.array(lane.column_count, count, scratch=True)
+        self._are_due = ZERO
 
     @property
     def await_rest(self) -> Expr:
@@ -23,28 +25,38 @@ class Outputs:
         return equal(self.lane.plan.end, inf) & ~(self.next_time < inf)
 
     def begin(self) -> None:
-        self._move_to(ZERO)
+        with self.code.lane_by_lane():
+            self._move_to(ZERO)
 
     def times_before(self, until: Expr) -> Iterator[Expr]:
         """A loop whose body must `record`. An output at `until` itself waits for what happens there."""
-        with self.code.repeat_while(self.next_time < until * (1 - SAME_INSTANT)):
-            yield self.next_time
+        return self._times_that(lambda time: time < until * (1 - SAME_INSTANT))
 
     def record_at_stop(self) -> None:
-        lane, time = self.lane, self.next_time
-        with self.code.repeat_while(select(lane.is_at_rest, time <= inf, is_due(time))):
+        lane = self.lane
+        for _ in self._times_that(lambda time: select(lane.is_at_rest, time <= inf, is_due(time))):
             self.record(lane.system.observables, lane.tangents(lane.system.observables))
 
     def record(self, values: Sequence[Expr], tangents: Sequence[Expr] = ()) -> None:
-        lane, plan = self.lane, self.lane.plan
-        for column in lane.columns():
-            self.code.assign(self._tangents[column], tangents)
-        self.code.assign(self._values, values)
-        number = fma(lane.row, plan.time_count, plan.first_output + self._done)
-        lane.buffers.trajectories.write(number * self._values.size, self._values)
-        lane.buffers.sensitivities.write(number * self._tangents.size, self._tangents)
-        self._move_to(self._done + 1)
+        lane, buffers, count = self.lane, self.lane.buffers, self.lane.plan.time_count
+        first = fma(lane.row, count, lane.plan.first_output) * len(values)
+        buffers.trajectories.write_windows(first + self._done, count, values, self._are_due)
+        if lane.column_count:
+            position = self.code.keep(fma(first, lane.column_count, self._done))
+            for _ in lane.columns():
+                buffers.sensitivities.write_windows(position, count, tangents, self._are_due)
+                self.code.set(position, fma(count, len(values), position))
+        self._move_to(self._done + self.code.count(self._are_due))
+
+    def _times_that(self, are_due: Callable[[Expr], Expr]) -> Iterator[Expr]:
+        with self.code.repeat_while(are_due(self.next_time)), self.code.lane_by_lane():
+            times = self._next_times()
+            self._are_due = are_due(times)
+            yield times
+
+    def _next_times(self) -> Expr:
+        return self.lane.buffers.times.window(self.lane.plan.first_time + self._done)
 
     def _move_to(self, done: Expr) -> None:
         self.code.set(self._done, done)
-        self.code.set(self.next_time, self.lane.buffers.times.lookup(self.lane.plan.first_time + self._done))
+        self.code.set(self.next_time, self._next_times())
