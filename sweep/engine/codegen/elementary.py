@@ -19,6 +19,30 @@ WHOLE = 2.0**FRACTION_BITS  # adding this leaves a small whole number in a float
 BITS_OF_ONE = BIAS << FRACTION_BITS
 GOLDEN_GAMMA = 0x9E3779B97F4A7C15  # SplitMix64's increment
 BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+SMALLEST_NORMAL = 2.0 ** (1 - BIAS)
+# Chebyshev fits, good to rounding: log2((1 + s) / (1 - s)) / s in s^2 for |s| < 0.172, and 2^r for |r| < 0.5.
+LOG2_FIT = (
+    2.885390081777927,
+    0.9617966939243345,
+    0.5770780172463286,
+    0.4121984020482752,
+    0.32061638813224547,
+    0.2614442493522915,
+    0.2429160853987535,
+)
+EXP2_FIT = (
+    1.0,
+    0.6931471805599462,
+    0.24022650695910075,
+    0.05550410866465167,
+    0.009618129107618665,
+    0.0013333558200794592,
+    0.00015403530424776529,
+    1.5252672924850737e-05,
+    1.3215451633221434e-06,
+    1.0205905413765595e-07,
+    7.070977866508138e-09,
+)
 
 
 def bitwise(op: str, a: Expr, b: Expr | int) -> Expr:
@@ -62,23 +86,24 @@ def expm1(x: Expr) -> Expr:
     return select(abs(x) < LN2_HIGH / 2, x * _exp_tail(x), exp(x) - 1)
 
 
-def log_of_positive(x: Expr) -> Expr:
-    """Split x into 2^k m with m near 1, then sum the series of 2 atanh((m - 1) / (m + 1))."""
-    is_subnormal = x < 2.0 ** (1 - BIAS)
-    shifted = bitwise("add", select(is_subnormal, x * WHOLE, x), BITS_OF_ONE - BITS_OF_ROOT_HALF)
+def _split(x: Expr) -> tuple[Expr, Expr]:
+    """The whole k and the small s for which a positive, normal x is 2^k (1 + s) / (1 - s)."""
+    shifted = bitwise("add", x, BITS_OF_ONE - BITS_OF_ROOT_HALF)
     biased = bitwise("or", bitwise("lshr", shifted, FRACTION_BITS), as_expr(WHOLE))
-    k = biased - select(is_subnormal, WHOLE + BIAS + FRACTION_BITS, WHOLE + BIAS)
     m = bitwise("add", bitwise("and", shifted, (1 << FRACTION_BITS) - 1), BITS_OF_ROOT_HALF)
-    s = (m - 1) / (m + 1)
+    return biased - (WHOLE + BIAS), (m - 1) / (m + 1)
+
+
+def log_of_positive(x: Expr) -> Expr:
+    is_subnormal = x < SMALLEST_NORMAL
+    k, s = _split(select(is_subnormal, x * WHOLE, x))
+    k = select(is_subnormal, k - FRACTION_BITS, k)
     return fma(s, polynomial(s * s, [2 / n for n in range(1, 21, 2)]), k * LN2_HIGH)
 
 
-def _log_of_size(x: Expr) -> Expr:
-    return select((x > 0) & (x < INF), log_of_positive(x), select(equal(x, 0), -INF, x))
-
-
 def log(x: Expr) -> Expr:
-    return select(x < 0, math.nan, _log_of_size(x))
+    beyond = select(equal(x, 0), -INF, select(x < 0, math.nan, x))
+    return select((x > 0) & (x < INF), log_of_positive(x), beyond)
 
 
 def log1p(x: Expr) -> Expr:
@@ -87,13 +112,19 @@ def log1p(x: Expr) -> Expr:
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
-    size = exp(exponent * _log_of_size(abs(base)))
-    is_whole = equal(exponent, floor(exponent))
-    is_even = equal(exponent * 0.5, floor(exponent * 0.5))
+    """Hill terms make this most of many a step, so it is kept lean: subnormal numbers count as 0."""
+    size = abs(base)
+    k, s = _split(size)
+    k = select(size < SMALLEST_NORMAL, -INF, select(size < INF, k, size))
+    octaves = fma(exponent * s, polynomial(s * s, LOG2_FIT), select(exponent, exponent * k, 0))
+    octaves = minimum(BIAS + 1, maximum(-BIAS, octaves))
+    whole = nearest_whole(octaves)
+    is_whole, is_even = (equal(x, floor(x)) for x in (exponent, exponent * 0.5))
     sign = select(base < 0, select(is_even, 1, select(is_whole, -1, math.nan)), 1)
+    result = sign * _two_to(whole) * polynomial(octaves - whole, EXP2_FIT)
     # 10^2 must be 100 exactly, since a model may compare it or take its floor.
     is_exact = is_whole & (exponent > 0) & equal(base, floor(base))
-    return select(equal(exponent, 0), 1, sign * select(is_exact, nearest_whole(size), size))
+    return select(is_exact, nearest_whole(result), result)
 
 
 def _sine(x: Expr, quarter_turns_ahead: int) -> Expr:

@@ -40,6 +40,11 @@ def test_powers_of_any_sign():
     np.testing.assert_allclose(*both_ways(X**Y, x, y), rtol=1e-14)
 
 
+def test_powers_overflow_and_underflow():
+    x, y = map(np.ravel, np.meshgrid([1e-300, 1e-30, 1e30, 1e300], [-1e9, -11, -1, 0.01, 1, 10.1, 11]))
+    np.testing.assert_allclose(*both_ways(X**Y, x, y), rtol=3e-13)
+
+
 def test_whole_powers_are_exact():
     x, y = map(np.ravel, np.meshgrid(np.arange(-10.0, 11), np.arange(10.0)))
     np.testing.assert_array_equal(*both_ways(X**Y, x, y))
