@@ -6,7 +6,7 @@ from math import inf
 from sweep.engine.codegen.elementary import rough_power
 from sweep.engine.codegen.memory import Index
 from sweep.engine.kernel.rosenbrock import Rosenbrock, Stages
-from sweep.engine.kernel.tolerances import Tolerances
+from sweep.engine.kernel.tolerances import ONSET, Tolerances
 from sweep.engine.outcome import Status
 from sweep.expressions import TIME, ZERO, Expr, select
 from sweep.expressions.functions import equal, floor, fma, is_finite, is_nan, maximum, minimum
@@ -14,6 +14,7 @@ from sweep.expressions.functions import equal, floor, fma, is_finite, is_nan, ma
 SAFETY = 0.8
 MOST_GROWTH = 8.0
 MOST_SHRINKAGE = 0.1
+STEEPEST_TREND = 0.3
 SHRINKAGE_WITH_NO_VALUE = 1e-6  # of a first step that gives NaN again, as it will if a rate is undefined
 # The most that a cubic can differ from a quartic whose highest coefficient is 1. Times rtol^(1/5), it stands
 # for the next term, which is the quartic's own error.
@@ -21,8 +22,9 @@ CURVE = 1 / 128
 
 STEPS_BETWEEN_REVIEWS = 256
 # At a pole of a rate, steps are kept and rejected by turns, and get nowhere. A sharp spike rejects few.
-CRAWL = 1e-6  # the progress between two reviews, as a share of the time since the last stop
+CRAWL = 1e-3  # the progress between two reviews, as a share of the time since the last stop, or of the onset
 MOST_CRAWLS = 2  # in a row
+ROOT_LEVEL = 0.01  # of the least tolerance; the stages multiply a bounce of this size some tenfold
 
 
 class Control:
@@ -31,6 +33,7 @@ class Control:
         self.lane, self.code = lane, code = stepper.lane, stepper.code
         self.h, self._restarted_at, self._was_rejected, self._curve_weight = lane.memory.array(4)
         self._reviewed_at, self._rejections, self._crawls = lane.memory.array(3)
+        self._last_ideal = lane.memory.variable()  # the length that the last kept step called for
         self.tolerances = Tolerances(stepper)
         self.error = code.memory.variable(scratch=True)  # squared, as a multiple of the tolerance
 
@@ -38,10 +41,11 @@ class Control:
         self.code.assign([self.h, self._reviewed_at, self._rejections, self._crawls], [0] * 4)
         self.code.set(self._curve_weight, CURVE * rough_power(self.lane.settings.rtol, 1 / 5))
         self.tolerances.begin()
+        self.stepper.roots.begin()
 
     def restart(self) -> None:
         code, lane = self.code, self.lane
-        code.assign([self._restarted_at, self._was_rejected], [TIME, 0])
+        code.assign([self._restarted_at, self._was_rejected, self._last_ideal], [TIME, 0, 0])
         with code.when(equal(self.h, 0)):
             diagonal = [abs(slope) for (row, column), slope in self.stepper.jacobian.items() if row == column]
             h = minimum(1 / maximum(0, *diagonal), 1e-3 * lane.plan.end)
@@ -81,11 +85,15 @@ class Control:
         code, tried, elapsed = self.code, self.stepper.h, TIME - self._restarted_at
         has_no_value = ~is_finite(self.error) & equal(elapsed, 0)
         ideal = SAFETY * rough_power(minimum(self.error, 1e300), -1 / 10)
+        # Where steps must keep shrinking, as ahead of a spike, every other one would fail (Gustafsson, 1994).
+        trend = maximum(minimum(ideal * (tried / self._last_ideal), 1), STEEPEST_TREND)
         least = select(has_no_value & self._was_rejected, SHRINKAGE_WITH_NO_VALUE, MOST_SHRINKAGE)
-        factor = minimum(maximum(ideal, least), select(self._was_rejected, 1, MOST_GROWTH))
+        factor = maximum(ideal * select(self.is_accepted, trend, 1), least)
+        factor = minimum(factor, select(self._was_rejected, 1, MOST_GROWTH))
         # A step that a stop cut short says nothing against the longer one that was planned.
         was_cut_short = self.is_accepted & (tried < self.h)
         code.set(self.h, maximum(factor * tried, select(was_cut_short, self.h, 0)))
+        code.set(self._last_ideal, select(self.is_accepted, ideal * tried, self._last_ideal))
         code.set(self._was_rejected, ~self.is_accepted)
         code.set(self._rejections, self._rejections + self._was_rejected)
         with code.when(self._was_rejected & (self.h < fma(2.0**-52, elapsed, 1e-100))):
@@ -97,7 +105,9 @@ class Control:
         reviews = (lane.steps + 1) * (1 / STEPS_BETWEEN_REVIEWS)
         with code.when(equal(reviews, floor(reviews))):
             self.tolerances.allow_for_noise()
-            is_slow = TIME - self._reviewed_at < CRAWL * (TIME - self._restarted_at)
+            self.stepper.roots.set_levels(lambda i: ROOT_LEVEL * self.tolerances.least(i))
+            onset = select(lane.plan.end < inf, ONSET * lane.plan.end, 0)
+            is_slow = TIME - self._reviewed_at < CRAWL * maximum(TIME - self._restarted_at, onset)
             crawls = select(is_slow & (self._rejections > STEPS_BETWEEN_REVIEWS / 4), self._crawls + 1, 0)
             code.assign([self._crawls, self._reviewed_at, self._rejections], [crawls, TIME, 0])
             lane.end(Status.STEP_TOO_SMALL, where=self._crawls > MOST_CRAWLS)

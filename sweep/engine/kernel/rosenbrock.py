@@ -8,6 +8,7 @@ from sweep.engine.codegen.memory import Array, Index
 from sweep.engine.kernel.constants import Constants
 from sweep.engine.kernel.lane import Lane
 from sweep.engine.kernel.linear import Factors
+from sweep.engine.kernel.roots import Roots
 from sweep.engine.kernel.tableau import DENSE, GAMMA, NODES, A, C, D
 from sweep.expressions import ONE, TIME, ZERO, Expr, Operand, gradients, substitute, tangents
 from sweep.expressions.functions import dot, fma, maximum
@@ -70,7 +71,8 @@ class Rosenbrock:
             for row, gradient in enumerate(gradients(self.rates, [*self.states, TIME]))
             for column, slope in gradient.items()
         }
-        slopes = dict(zip(slopes, constants.hoist(list(slopes.values())), strict=True))
+        self.roots = Roots(lane, constants, self.rates)
+        slopes = dict(zip(slopes, constants.hoist(self.roots.blunted(list(slopes.values()))), strict=True))
         self.drift = [slopes.pop((row, size), ZERO) for row in range(size)]  # df/dt
         self.jacobian = slopes
         self._mass = [ZERO if state in lane.system.algebraic else ONE for state in self.states]

@@ -23,6 +23,7 @@ NEGLIGIBLE_SHARE = 1e-6
 # not swamp a state in much smaller units, so after the onset the same limit applies.
 SHARE_OF_LARGEST = 1e-11
 ONSET = 1e-3  # as a share of the run
+BEYOND_ALL_UNITS = 1e-30  # as a share of the largest state. The end of a long cascade starts far below this
 
 # The first transients are over in a moment yet take a third of the steps, and most of their error dies away.
 EARLY = 1e-2  # as a share of the run
@@ -115,14 +116,22 @@ class Tolerances:
         code.set(self._largest, largest_of([abs(value) for value in self.stepper.stages.point]))
 
     def update(self, i: int | Index) -> None:
-        size, peak, is_amplifying = self.stepper.stages.size(i), self._peaks[i], self._is_amplifying(i)
-        own = select(is_amplifying, 0, self._share * peak)
+        size, own = self.stepper.stages.size(i), self._own_scale(i)
         borrowed = (
             (ONE if isinstance(i, Index) else self._may_start_at_zero(i)) * self._borrows[i] * self._largest
         )
-        relief = minimum(MOST_LOOSENING * size, own + borrowed) + select(self._in_onset | ~peak, borrowed, 0)
+        lasting = select(self._is_amplifying(i), 0, BEYOND_ALL_UNITS / SHARE_OF_LARGEST)
+        unlimited = select(self._in_onset | ~self._peaks[i], 1, lasting)
+        relief = fma(unlimited, borrowed, minimum(MOST_LOOSENING * size, own + borrowed))
         scale = fma(own, NEGLIGIBLE_SHARE / SHARE_OF_PEAK, size + relief)
         self.code.set(self.absolute[i], fma(self.rtol, scale, self._floors[i]))
+
+    def least(self, i: int) -> Expr:
+        """The tolerance of a state that has sunk to 0."""
+        return fma(self.rtol, self._own_scale(i) * (NEGLIGIBLE_SHARE / SHARE_OF_PEAK), self._floors[i])
+
+    def _own_scale(self, i: int | Index) -> Expr:
+        return select(self._is_amplifying(i), 0, self._share * self._peaks[i])
 
     @property
     def cover_the_step(self) -> Expr:

@@ -1,3 +1,5 @@
+from math import factorial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -190,3 +192,36 @@ def test_a_run_that_is_caught_at_a_pole_is_given_up_long_before_its_steps_run_ou
     """x reaches 100 at time 1/2, and is then thrown from side to side."""
     outcome = run("x' = -1/(x - 100); x = 101", "x", [1], solver={"max_steps": 2000})
     assert outcome.status[0] == Status.STEP_TOO_SMALL
+
+
+def test_a_relaxation_oscillator_is_not_taken_for_a_pole(run):
+    """At so loose a tolerance it rejects many steps, and its spikes take no time to speak of."""
+    text = "x' = y; y' = 1000*(1 - x^2)*y - x; x = 2; y = 0"
+    assert run(text, "x", [1e6], solver={"rtol": 1e-2}).status[0] == Status.OK
+
+
+ROOT = "x' = s*exp(-k*time) + u - x^h; y' = x^h; x = 1; y = 0; s = 0.1; k = 0.2; h = 0.5; u = 0"
+
+
+def test_a_state_that_is_used_up_under_a_root_takes_few_steps(run):
+    """x sinks to (s exp(-k t))^(1/h), so that y gets all of the supply."""
+    t = np.array([60.0, 100])
+    outcome = run(ROOT, ["x", "y"], t, {"h": [0.2, 0.35, 0.5]}, solver={"max_steps": 2000})
+    assert_allclose(outcome.trajectories[..., 0], 0, atol=1e-11)
+    assert_allclose(outcome.trajectories[..., 1], [1.5 - 0.5 * np.exp(-0.2 * t)] * 3, rtol=1e-6)
+
+
+def test_a_state_that_has_sunk_under_a_root_rises_again(run):
+    """From x = 0, x' = 1 - sqrt(x) reaches x at the time -2 sqrt(x) - 2 ln(1 - sqrt(x))."""
+    x = np.array([1e-4, 0.1, 0.8])
+    t = 200 - 2 * np.sqrt(x) - 2 * np.log(1 - np.sqrt(x))
+    outcome = run(ROOT + "; at time >= 200: u = 1", "x", t, solver={"max_steps": 2000})
+    assert_allclose(outcome.trajectories[0, :, 0], x, rtol=1e-5, atol=1e-8)
+
+
+def test_the_end_of_a_long_cascade_is_right_from_when_it_counts(run):
+    """Stage n of this chain is a Poisson probability."""
+    chain = "".join(f"x{n}' = x{n - 1} - x{n}; x{n} = 0; " for n in range(1, 31))
+    t = np.array([5.0, 10, 30])
+    outcome = run(chain + "x0' = -x0; x0 = 1", "x30", t)
+    assert_allclose(outcome.trajectories[0, :, 0], t**30 * np.exp(-t) / float(factorial(30)), rtol=1e-4)
