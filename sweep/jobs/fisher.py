@@ -12,6 +12,7 @@ from sweep.engine.outcome import Outcome, Status
 from sweep.errors import InputError
 from sweep.expressions import Expr, evaluate, names_in, symbol
 from sweep.jobs.tallies import Tally, tallies_of
+from sweep.listing import abridged
 from sweep.study.experiments import Experiment
 from sweep.study.noise import MAXIMUM, VALUE, NoiseModel
 from sweep.study.noun import location
@@ -52,7 +53,7 @@ class Unknowns:
 
     def describe(self) -> str:
         counted, nuisances = (
-            ", ".join(np.array(self.names)[mask]) for mask in (~self.nuisance, self.nuisance)
+            abridged(np.array(self.names)[mask]) for mask in (~self.nuisance, self.nuisance)
         )
         return f"Unknowns: {counted}" + (f"\nNuisances: {nuisances}" if nuisances else "")
 

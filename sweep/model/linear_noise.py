@@ -49,8 +49,8 @@ class LinearNoise:
             abs(reaction.rate) if _subtracts(reaction.rate) else reaction.rate for reaction in reactions
         ]
         self.diffusion = [
-            [total(a * b * rate for a, b, rate in zip(row, other, firings, strict=True)) for other in made]
-            for row in made
+            [total(a * other[k] * firings[k] for k, a in row) for other in made]
+            for row in map(_nonzero, made)
         ]
         self.model = self._with_covariances()
 
@@ -159,7 +159,11 @@ def _subtracts(rate: Expr) -> bool:
 
 def _product(left: Matrix, right: Matrix) -> Matrix:
     """left times the transpose of right"""
-    return [[total(a * b for a, b in zip(row, other, strict=True)) for other in right] for row in left]
+    return [[total(a * other[k] for k, a in row) for other in right] for row in map(_nonzero, left)]
+
+
+def _nonzero(row: Sequence[Expr]) -> list[tuple[int, Expr]]:
+    return [(place, entry) for place, entry in enumerate(row) if entry is not ZERO]
 
 
 def _reduced(matrix: list[list[Fraction]]) -> tuple[list[int], list[list[Fraction]]]:
@@ -171,7 +175,9 @@ def _reduced(matrix: list[list[Fraction]]) -> tuple[list[int], list[list[Fractio
             unit = [entry / leader[column] for entry in leader]
             matrix, rows = (
                 [
-                    [a - row[column] * b for a, b in zip(row, unit, strict=True)] if row[column] else row
+                    [a - row[column] * b if b else a for a, b in zip(row, unit, strict=True)]
+                    if row[column]
+                    else row
                     for row in part
                 ]
                 for part in (matrix, rows)
