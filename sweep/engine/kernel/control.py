@@ -68,7 +68,7 @@ class Control:
     def judge_tangents(self, stages: Stages) -> None:
         def ratio(i: int | Index) -> Expr:
             stages.finish(i)
-            tolerance = fma(self.tolerances.rtol, stages.size(i), self.tolerances.absolute[i])
+            tolerance = fma(self.tolerances.rtol, stages.size(i), self.tolerances.of_tangents[i])
             return self._local_error(stages, i) / tolerance
 
         self.include(self._mean_square(ratio))

@@ -111,9 +111,8 @@ class Rosenbrock:
         right = [fma(mass * self.inverse_h, history, force) for mass, history, force in parts]
         self._factors.solve(right, stages.k[stage])
 
-    def model_terms(self, k: Sequence[Expr]) -> list[Expr]:
+    def model_terms(self, rates: Sequence[Expr], k: Sequence[Expr]) -> list[Expr]:
         """All of a stage's equation that the model enters, f(u) + J k + h d df/dt, with nothing hoisted."""
-        rates = list(self.lane.system.rates.values())
         linear = tangents(rates, {TIME: self._drift_weight, **dict(zip(self.states, k, strict=True))})
         return [rate + part for rate, part in zip(self.at_stage(rates), linear, strict=True)]
 

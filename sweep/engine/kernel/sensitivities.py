@@ -1,7 +1,7 @@
 """Forward sensitivities: the exact derivative of a step, one unknown after another, on the step's own LU.
 
 A stage's equation is linear in the tangents. Its coefficients are the same for all unknowns, so they are
-noted once, while the states take their step.
+noted once, while the states take their step. Taken flux by flux they are fewer than rate by rate.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,13 @@ from functools import partial
 from sweep.engine.codegen.memory import Index
 from sweep.engine.kernel.constants import Constants
 from sweep.engine.kernel.rosenbrock import RESULT_ROWS, STAGES, Rosenbrock, Stages
+from sweep.engine.system.fluxes import as_fluxes
 from sweep.expressions import TIME, ZERO, Expr, gradients, substitute, walk
 from sweep.expressions.functions import dot
 from sweep.expressions.graph import without_sign
 from sweep.expressions.traversal import dependents
 
-Sparse = list[dict[int, Expr]]  # for each state, its entries by position
+Sparse = list[dict[int, Expr]]  # for each flux or state, its entries by position
 
 
 class Sensitivities:
@@ -27,9 +28,11 @@ class Sensitivities:
 
         self._k = list(stepper.stages.k[0])  # stands for the solution of whichever stage is noted
         self._moving = [TIME, *lane.states, *stepper.stage_variables, *self._k]
-        equations = stepper.model_terms(self._k) if lane.column_count else []
-        self._find_couplings(equations)
-        self._find_forcings(equations)
+        rates = list(lane.system.rates.values()) if lane.column_count else []
+        self._sums = as_fluxes(rates)
+        self._fluxes = list(dict.fromkeys(flux for weights in self._sums for flux in weights))
+        self._find_couplings(stepper.model_terms(self._fluxes, self._k))
+        self._find_forcings(stepper.model_terms(rates, self._k))
 
     def note_stage(self, stage: int | Index) -> None:
         if self.lane.column_count:
@@ -50,7 +53,7 @@ class Sensitivities:
         return substitute(self.stepper.within(self.lane.tangents(formulas, fixed=[TIME]), x, time), values)
 
     def _find_couplings(self, equations: Sequence[Expr]) -> None:
-        """The coefficients of the tangents: of the stage's point, the step's start and other variables."""
+        """Each flux's coefficients of the tangents of the stage's point, the step's start and the rest."""
         lane = self.lane
         leaves = [node for node in walk(equations) if not node.args and node not in lane.system.unknowns]
         pairs = zip(leaves, lane.tangents(leaves, fixed=[TIME]), strict=True)
@@ -84,13 +87,14 @@ class Sensitivities:
 
     def _solve_stage(self, slots: Sequence[Index | None], stage: int | Index) -> None:
         noted = dict(zip(self._changing_couplings, self._noted_couplings[stage], strict=True))
+        changes = {
+            flux: dot(substitute(list(row.values()), noted), [self._tangents[position] for position in row])
+            for flux, row in zip(self._fluxes, self._couplings, strict=True)
+        }
+        forcings = (ZERO if slot is None else self._noted_forcings[slot][stage] for slot in slots)
         sides = [
-            dot(
-                substitute(list(couplings.values()), noted),
-                [self._tangents[position] for position in couplings],
-                ZERO if slot is None else self._noted_forcings[slot][stage],
-            )
-            for couplings, slot in zip(self._couplings, slots, strict=True)
+            dot(weights.values(), map(changes.__getitem__, weights), forcing)
+            for weights, forcing in zip(self._sums, forcings, strict=True)
         ]
         self.stepper.solve_stage(self.stages, stage, sides)
 

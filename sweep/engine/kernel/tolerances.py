@@ -18,6 +18,7 @@ SHARE_OF_PEAK = 1e-2
 MOST_LOOSENING = 100
 # ... until it is negligible. One that amplifies itself never is: a trough decides when it next breaks out.
 NEGLIGIBLE_SHARE = 1e-6
+SHARE_FOR_TANGENTS = 0.1  # of any such relief, since a state's derivatives may be largest in its trough
 
 # A state that rises from 0 has no scale of its own yet, and borrows one from the largest state. That must
 # not swamp a state in much smaller units, so after the onset the same limit applies.
@@ -66,6 +67,7 @@ class Tolerances:
         self._borrows, self._floors = lane.memory.array(2, size)
         self._onset_ends, self._loans_end, self._share = lane.memory.array(3)
         self.absolute = lane.memory.array(size, scratch=True)  # for the step just attempted
+        self.of_tangents = lane.memory.array(size * bool(lane.column_count), scratch=True)
         self.rtol, self._largest, self._in_onset = lane.memory.array(3, scratch=True)
         self._is_amplifying = lane.flags(lane.system.self_amplifying)
         starts = lane.system.initial.items()
@@ -125,6 +127,9 @@ class Tolerances:
         relief = fma(unlimited, borrowed, minimum(MOST_LOOSENING * size, own + borrowed))
         scale = fma(own, NEGLIGIBLE_SHARE / SHARE_OF_PEAK, size + relief)
         self.code.set(self.absolute[i], fma(self.rtol, scale, self._floors[i]))
+        if self.lane.column_count:
+            scale = fma(SHARE_FOR_TANGENTS, scale - size, size)
+            self.code.set(self.of_tangents[i], fma(self.rtol, scale, self._floors[i]))
 
     def least(self, i: int) -> Expr:
         """The tolerance of a state that has sunk to 0."""
