@@ -14,13 +14,15 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.problems import Problem, deviations, event_free
-from benchmarks.race import TOLERANCES, cpu_seconds
+from benchmarks.race import cpu_seconds
 from benchmarks.sensitivity_peers import amici_forms, bngsim_forms
 from sweep.engine import Simulator
 from sweep.expressions import symbol
 from sweep.study.solver import Solver
 
-SAMPLES = 32
+SAMPLES = 128  # the 95th percentile of fewer is noisy
+TOLERANCES = np.geomspace(1e-4, 1e-8, 49)
+PARTS = 16  # a peer is timed part by part, so that its timings are as short, and as often lucky, as ours
 PEER_TOLERANCES, TIGHT = (1e-6, 1e-12), (1e-11, 1e-13)
 
 
@@ -62,16 +64,17 @@ def race(problem: Problem) -> float:
             name: cpu_seconds(partial(form, values[:4], *PEER_TOLERANCES)) for name, form in forms.items()
         }
         name = min(pilots, key=pilots.__getitem__)
-        solve = partial(forms[name], values, *PEER_TOLERANCES)
-        marks.append((cpu_seconds(solve, 1) / SAMPLES, error_of(solve(), reference)))
+        parts = [partial(forms[name], part, *PEER_TOLERANCES) for part in np.split(values, PARTS)]
+        error = error_of(np.concatenate([part() for part in parts]), reference)
+        marks.append((sum(cpu_seconds(part, 1) for part in parts) / SAMPLES, error))
         print(f"  {name:28}{1e3 * marks[-1][0]:8.2f} ms, error {marks[-1][1]:.1e}")
     seconds, target = min(marks)
     errors = (
         (rtol, error_of(np.concatenate(ours(problem, values, rtol), -1), reference)) for rtol in TOLERANCES
     )
     rtol, error = next((rtol, error) for rtol, error in errors if error <= target)
-    block = np.tile(values, (8, 1))
-    ensemble = cpu_seconds(lambda: ours(problem, block, rtol), 1) / len(block)
+    block = np.tile(values, (2, 1))
+    ensemble = cpu_seconds(lambda: ours(problem, block, rtol), 2) / len(block)
     alone = cpu_seconds(lambda: [ours(problem, row[None], rtol) for row in values]) / SAMPLES
     print(
         f"  {f'ours at rtol {rtol:.1e}':28}{1e3 * ensemble:8.2f} ms, error {error:.1e}:"

@@ -18,7 +18,7 @@ SHARE_OF_PEAK = 1e-2
 MOST_LOOSENING = 100
 # ... until it is negligible. One that amplifies itself never is: a trough decides when it next breaks out.
 NEGLIGIBLE_SHARE = 1e-6
-SHARE_FOR_TANGENTS = 0.1  # of any such relief, since a state's derivatives may be largest in its trough
+SHARE_FOR_TANGENTS = 0.1  # of the peak that counts, since a state's derivatives may be largest in its trough
 
 # A state that rises from 0 has no scale of its own yet, and borrows one from the largest state. That must
 # not swamp a state in much smaller units, so after the onset the same limit applies.
@@ -118,22 +118,22 @@ class Tolerances:
         code.set(self._largest, largest_of([abs(value) for value in self.stepper.stages.point]))
 
     def update(self, i: int | Index) -> None:
-        size, own = self.stepper.stages.size(i), self._own_scale(i)
-        borrowed = (
-            (ONE if isinstance(i, Index) else self._may_start_at_zero(i)) * self._borrows[i] * self._largest
-        )
-        lasting = select(self._is_amplifying(i), 0, BEYOND_ALL_UNITS / SHARE_OF_LARGEST)
-        unlimited = select(self._in_onset | ~self._peaks[i], 1, lasting)
-        relief = fma(unlimited, borrowed, minimum(MOST_LOOSENING * size, own + borrowed))
-        scale = fma(own, NEGLIGIBLE_SHARE / SHARE_OF_PEAK, size + relief)
-        self.code.set(self.absolute[i], fma(self.rtol, scale, self._floors[i]))
+        self.code.set(self.absolute[i], self._tolerance(i, self._own_scale(i)))
         if self.lane.column_count:
-            scale = fma(SHARE_FOR_TANGENTS, scale - size, size)
-            self.code.set(self.of_tangents[i], fma(self.rtol, scale, self._floors[i]))
+            self.code.set(self.of_tangents[i], self._tolerance(i, SHARE_FOR_TANGENTS * self._own_scale(i)))
 
     def least(self, i: int) -> Expr:
         """The tolerance of a state that has sunk to 0."""
         return fma(self.rtol, self._own_scale(i) * (NEGLIGIBLE_SHARE / SHARE_OF_PEAK), self._floors[i])
+
+    def _tolerance(self, i: int | Index, own: Expr) -> Expr:
+        size = self.stepper.stages.size(i)
+        may_borrow = ONE if isinstance(i, Index) else self._may_start_at_zero(i)
+        borrowed = may_borrow * self._borrows[i] * self._largest
+        lasting = select(self._is_amplifying(i), 0, BEYOND_ALL_UNITS / SHARE_OF_LARGEST)
+        unlimited = select(self._in_onset | ~self._peaks[i], 1, lasting)
+        relief = fma(unlimited, borrowed, minimum(MOST_LOOSENING * size, own + borrowed))
+        return fma(self.rtol, fma(own, NEGLIGIBLE_SHARE / SHARE_OF_PEAK, size + relief), self._floors[i])
 
     def _own_scale(self, i: int | Index) -> Expr:
         return select(self._is_amplifying(i), 0, self._share * self._peaks[i])
