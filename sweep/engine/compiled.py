@@ -14,6 +14,7 @@ from sweep.engine.system.flatten import Problem, System, flatten
 from sweep.expressions import Expr, walk
 
 HEADER = struct.Struct("<3q")
+TANGENTS_WORTH_A_COMPILATION = 20_000  # with fewer, a narrow kernel saves less time than it takes to compile
 
 _compiling = threading.RLock()
 
@@ -54,9 +55,9 @@ class Compiled:
             return self._kernels[form]
 
     def form_for(self, runs: int) -> Form:
-        """A narrow kernel is not worth a second compilation."""
         is_free = Form.NARROW in self._kernels or Form.WIDE not in self._kernels
-        return Form.NARROW if self._may_be_narrow and is_free and runs <= Form.NARROW.value else Form.WIDE
+        pays = is_free or len(self.system.rates) * len(self.system.unknowns) > TANGENTS_WORTH_A_COMPILATION
+        return Form.NARROW if self._may_be_narrow and pays and runs <= Form.NARROW.value else Form.WIDE
 
     @cached_property
     def arguments_of_an_equilibration(self) -> list[int] | None:
