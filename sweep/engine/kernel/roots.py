@@ -38,7 +38,8 @@ class Roots:
                 (least,) = substitute([base], {state: self._levels.setdefault(i, lane.memory.variable())})
                 is_steep = (exponent > 0) & (exponent < 1)
                 for node, floor in ((base, least), (root, rebuild(root, [least, *root.args[1:]]))):
-                    self._raised[node] = maximum(select(is_steep, floor, -inf), self._raised.get(node, node))
+                    raised = maximum(select(is_steep, floor, -inf), self._raised.get(node, node))
+                    self._raised[node] = select(node < 0, node, raised)  # another branch may use the base
 
     def blunted(self, slopes: Sequence[Expr]) -> list[Expr]:
         return substitute(slopes, self._raised)

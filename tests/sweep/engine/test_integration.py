@@ -225,3 +225,8 @@ def test_the_end_of_a_long_cascade_is_right_from_when_it_counts(run):
     t = np.array([5.0, 10, 30])
     outcome = run(chain + "x0' = -x0; x0 = 1", "x30", t)
     assert_allclose(outcome.trajectories[0, :, 0], t**30 * np.exp(-t) / float(factorial(30)), rtol=1e-4)
+
+
+def test_a_root_in_a_branch_not_taken_leaves_the_other_slopes_exact(run):
+    text = "x' = piecewise(-sqrt(x), x > 0, x^2); x = -1"
+    assert_allclose(run(text, "x", [9], solver={"max_steps": 40}).trajectories[0, 0], -0.1, rtol=1e-6)
