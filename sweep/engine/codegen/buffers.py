@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sweep.engine.codegen.code import Code
 from sweep.engine.codegen.memory import Array
-from sweep.expressions import Expr, Operand
+from sweep.expressions import ONE, Expr, Operand
 from sweep.expressions.graph import as_expr
 
 LONGEST_UNROLLED_COPY = 64
@@ -48,14 +48,20 @@ class Buffer:
 
     def write_windows(self, position: Expr, stride: Expr, formulas: Sequence[Expr], where: Expr) -> None:
         """Within `lane_by_lane`: each formula's vector as adjacent numbers, a stride after the last."""
-        function, target = self.code.function, self._address_of(position)
-        step, mask = self._whole(stride), function.truth(where)
-        for formula in formulas:
-            function.lines.append(
-                f"call void @llvm.masked.store.v{self.code.width}f64.p0({function.real}"
-                f" {function.number(formula)}, ptr {target}, i32 8, {function.mask} {mask})"
-            )
-            target = function.instruction(f"getelementptr double, ptr {target}, i64 {step}")
+        code, function = self.code, self.code.function
+        for first in range(0, len(formulas), LONGEST_UNROLLED_COPY):
+            numbers = [
+                function.number(formula) for formula in formulas[first : first + LONGEST_UNROLLED_COPY]
+            ]
+            # A branch ends LLVM's block, whose time to compile grows as the square of its stores.
+            with code.when(where if first else ONE):
+                target, step = self._address_of(position + first * stride), self._whole(stride)
+                for number in numbers:
+                    function.lines.append(
+                        f"call void @llvm.masked.store.v{code.width}f64.p0({function.real} {number},"
+                        f" ptr {target}, i32 8, {function.mask} {function.truth(where)})"
+                    )
+                    target = function.instruction(f"getelementptr double, ptr {target}, i64 {step}")
 
     def take_a_number(self, variable: Expr) -> None:
         """Give each active lane the next value of the int64 counter that this buffer holds."""

@@ -230,3 +230,11 @@ def test_the_end_of_a_long_cascade_is_right_from_when_it_counts(run):
 def test_a_root_in_a_branch_not_taken_leaves_the_other_slopes_exact(run):
     text = "x' = piecewise(-sqrt(x), x > 0, x^2); x = -1"
     assert_allclose(run(text, "x", [9], solver={"max_steps": 40}).trajectories[0, 0], -0.1, rtol=1e-6)
+
+
+def test_many_observables_at_many_times_land_in_their_places(run):
+    t, factors, k = np.linspace(0, 2, 101), np.arange(1, 151), np.linspace(1, 2, 11)
+    outcome = run("x' = -k*x; x = 1; k = 1", [f"{n} * x" for n in factors], t, {"k": k}, unknowns=["k"])
+    exponents = -np.outer(k, t)[..., None]
+    assert_allclose(outcome.trajectories, np.exp(exponents) * factors, rtol=1e-5)
+    assert_allclose(outcome.sensitivities[..., 0], exponents * np.exp(exponents) * factors, rtol=1e-4)
