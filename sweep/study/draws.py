@@ -106,6 +106,8 @@ def _from_cube(path: Any) -> Any:
     if not names or not np.isfinite(values).all():
         raise ValueError(f"{path} has no draws of parameters, or has lost some. See `sweep verify`.")
     study, fitted = json.loads(cube.attrs["study"]), []
+    if study.get("sweep", {}).get("method") == "morris":
+        raise ValueError(f"{path} holds a morris design, whose rows are not draws from the priors.")
     if cube.attrs["job"] == "inference":
         fitted = [
             (name, one["data"]["content"]) for name, one in study["experiments"].items() if "data" in one

@@ -95,6 +95,13 @@ def test_a_sweep_runs_whole_draws_of_a_joint_prior():
         SweepJob(study.replace(parameters={"x0": 1}))
 
 
+def test_a_morris_design_is_no_prior():
+    study = Study(model=DECAY, parameters=K, experiments={"e": {"times": [0]}})
+    cluster.run(SweepJob(study, Sweep(method="morris", samples=50)), "paths.zarr")
+    with pytest.raises(InputError, match="morris design"):
+        study.replace(prior="paths.zarr")
+
+
 @pytest.mark.parametrize("first", ["k", "x0"])
 def test_smoothed_draws_keep_a_curved_ridge(first):
     curved_draws()
