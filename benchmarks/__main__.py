@@ -1,4 +1,4 @@
-"""Every table of speed beside the peers, each from a process of its own on one thread. About 35 minutes.
+"""Every table of speed beside the peers, each from a process of its own on one thread. About 50 minutes.
 
 python -m benchmarks [SECTION ...]
 """
@@ -9,7 +9,7 @@ import sys
 
 SECTIONS = {
     "trajectories": ["race"],
-    "biomodels": ["race", "biomodels", "--seconds", "0.2"],
+    "biomodels": ["race", "biomodels"],
     "sensitivities": ["sensitivities"],
     "arithmetic": ["arithmetic"],
     "one-run": ["one_run"],
