@@ -14,6 +14,7 @@ DEEPEST_FORMULA = 2000  # libSBML recurses, and some thousands deeper overflows 
 
 _NESTING = re.compile(r"<(/?)(?:\w+:)?(?:apply|piecewise)(?:\s[^>]*)?(?<!/)>")
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*\?>")
+MOST_ANTIMONY_CHARACTERS = 1_000_000  # libAntimony's time grows as the square of a model's size
 _ANTIMONY_IMPORT = re.compile(r'^[^#\n]*?(?<!\w)import\s*"', re.MULTILINE)
 _PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)/version\d+")
 # Declared as optional, yet a model that uses either has no rates to integrate.
@@ -38,6 +39,10 @@ def flat_document(text: str, path: Path | None) -> tuple[Any, str]:
 
 
 def _antimony_to_sbml(text: str, path: Path | None) -> str:
+    if len(text) > MOST_ANTIMONY_CHARACTERS:
+        raise InputError(
+            f"This is not SBML, and Antimony may have at most {MOST_ANTIMONY_CHARACTERS:,} characters."
+        )
     import antimony
 
     try:

@@ -119,3 +119,9 @@ def test_a_formula_that_would_crash_libsbml_is_refused():
     assert model_from_text(nested(1999)).nominal["J"] == 1
     with pytest.raises(InputError, match="up to 2,000 deep"):
         model_from_text(nested(30_000))
+
+
+def test_antimony_too_long_to_read_is_refused_unread():
+    text = "".join(f"x{n} -> ; x{n}\n" for n in range(100_001))
+    with pytest.raises(InputError, match="at most 1,000,000 characters"):
+        model_from_text(text)
