@@ -57,16 +57,18 @@ def treatments(table: pd.DataFrame, within: Sequence[str], besides: Iterable[str
     """
     levels = table.drop(columns=[*within, *besides], errors="ignore").nunique(dropna=False)
     found: list[str] = []
-
-    def groups(names: list[str]) -> int:
-        return len(table.drop_duplicates(names)) if names else 1
-
     for name in map(str, levels[levels.between(2, len(table) / 2)].sort_values(kind="stable").index):
         if holds_numbers(table[name]) and not _is_like_doses(table[name]):
             continue
-        if groups([*within, *found]) < groups([*within, *found, name]) <= len(table) / 2:
+        if divides(table, name, [*within, *found], fewest_rows=2):
             found.append(name)
     return found
+
+
+def divides(table: pd.DataFrame, name: str, within: list[str], fewest_rows: int) -> bool:
+    """Whether a column splits the groups of `within` further, and leaves them so many rows on average."""
+    before = len(table.drop_duplicates(within)) if within else 1
+    return before < len(table.drop_duplicates([*within, name])) <= len(table) / fewest_rows
 
 
 def _is_like_doses(column: pd.Series) -> bool:

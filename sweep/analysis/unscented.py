@@ -29,8 +29,9 @@ def moments_through_logarithms(values: Floats, pairs: NDArray[np.intp]) -> tuple
     """The same, taking as log-normal what looks so at the points. Products of powers are then exact."""
     i, j = pairs
     with np.errstate(all="ignore"):
-        is_logged = _is_near_normal(np.log(values))
-        means, covariances = moments(np.where(is_logged, np.log(values), values), pairs)
+        logarithms = np.log(values)
+        is_logged = _is_near_normal(logarithms)
+        means, covariances = moments(np.where(is_logged, logarithms, values), pairs)
         means = np.where(is_logged, np.exp(means + covariances[..., : means.shape[-1]] / 2), means)
         covariances = np.where(is_logged[..., i] & is_logged[..., j], np.expm1(covariances), covariances)
     scales = np.where(is_logged, means, 1)

@@ -95,8 +95,8 @@ def find_outputs(
             )
         except (Exception, SystemExit) as error:
             errors.append(error)
-    frames = extract_tb(errors[0].__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == source_file(model.text, model.file)]
+    source = source_file(model.text, model.file)
+    lines = [frame.lineno for frame in extract_tb(errors[0].__traceback__) if frame.filename == source]
     where = f"{model.file}, line {lines[-1]}" if lines else model.file
     raise InputError(
         f"{model.name}() fails at the nominal values ({where}): {type(errors[0]).__name__}: {errors[0]}"

@@ -38,11 +38,11 @@ def _histogram(inputs: Indices, response: Variable, classes: int) -> Decoder:
     # With a multiple of the inputs, responses that do not overlap share no bin.
     finest = int(np.ceil(max(FEWEST_BINS, len(inputs) ** (1 / 3)) / count))
     multiples = {-(-finest // coarser) for coarser in (1, 2, 4, 8)} if response.axes else {1}
-    options = []
+    options, weights = [], _balanced(inputs)
     for bins in count * np.array(sorted(multiples)):
         edges = np.empty(0)
         if response.axes:
-            levels, weights = np.arange(1, bins) / bins, _balanced(inputs)
+            levels = np.arange(1, bins) / bins
             edges = np.quantile(response.points[:, 0], levels, weights=weights, method="inverted_cdf")
         counts = np.zeros((classes * (len(edges) + 1), count))
         np.add.at(counts, (_bins(response, edges), inputs), 1)

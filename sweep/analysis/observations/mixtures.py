@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from sweep.analysis.headings import condition_columns, replicate_column, time_column, treatments
+from sweep.analysis.headings import condition_columns, divides, replicate_column, time_column, treatments
 from sweep.errors import InputError
 
 FEWEST_ROWS = 10  # on average, in the conditions that a table is divided into unasked
@@ -19,8 +19,7 @@ def conditions_by_heading(
     """Those that are analysed apart unasked, as a cube's experiments are."""
     found: list[str] = []
     for name in (name for name in condition_columns(table) if name not in named):
-        before, after = (_groups(table, [*within, *found, *more]) for more in ([], [name]))
-        if before < after <= len(table) / FEWEST_ROWS and not _fixes(table, name, variables):
+        if divides(table, name, [*within, *found], FEWEST_ROWS) and not _fixes(table, name, variables):
             found.append(name)
     return found
 
@@ -33,10 +32,6 @@ def mixed_treatments(
     table = table.dropna(subset=variables)
     found = treatments(table, within, [*named, *bookkeeping])
     return [name for name in found if not _fixes(table, name, variables)]
-
-
-def _groups(table: pd.DataFrame, names: list[str]) -> int:
-    return len(table.drop_duplicates(names)) if names else 1
 
 
 def _fixes(table: pd.DataFrame, name: str, variables: Sequence[str]) -> bool:
